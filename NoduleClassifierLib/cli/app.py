@@ -1,0 +1,34 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from NoduleClassifierLib.cli import classifying, training
+from NoduleClassifierLib.cli.terminal import EXIT_REFUSED
+from NoduleClassifierLib.core.errors import InputError
+
+app = typer.Typer(
+    help="Lung nodule malignancy probabilities from CT. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    classifying.demo,
+    classifying.classify,
+    classifying.batch,
+    classifying.models,
+    training.prepare,
+    training.train,
+):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="nodule-classifier")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(EXIT_REFUSED)

@@ -1,0 +1,111 @@
+"""The commands that run models. None needs torch."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
+
+if TYPE_CHECKING:
+    from NoduleClassifierLib.core.finding import Case
+
+Model = Annotated[str, Option(metavar="NAME|FOLDER", help="default, tmme, mvcnn, or a model folder.")]
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the phantom and its results go.")] = Path(
+        "demo-output"
+    ),
+    model: Model = "default",
+) -> None:
+    """Classify the nodules of a synthetic CT phantom, and write their pictures."""
+    from NoduleClassifierLib import api
+    from NoduleClassifierLib.core.phantom import NODULES, make_phantom
+    from NoduleClassifierLib.imaging.volume_files import write_volume
+
+    phantom, phantom_file = make_phantom(), out / "synthetic-phantom.nii"
+    clicks = [nodule.click for nodule in NODULES]
+    case = api.classify(phantom, *clicks, model=model, out=out, overwrite=phantom_file.exists())
+    write_volume(phantom, phantom_file)
+    print("A synthetic phantom, not a patient: these numbers only show how the product works.\n")
+    _report(case, out)
+
+
+def classify(
+    ct: Annotated[Path, Argument(metavar="CT", help="A DICOM folder, or a NIfTI, NRRD or MetaImage file.")],
+    point: Annotated[
+        list[str] | None, Option(metavar="X,Y,Z", help="A click, in LPS mm. Repeatable.")
+    ] = None,
+    roi: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A markup or segmentation. Repeatable.")
+    ] = None,
+    model: Model = "default",
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the JSON, masks and pictures here.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results in --out.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+) -> None:
+    """Outline, measure and score the marked nodules of one CT."""
+    from NoduleClassifierLib import api
+
+    points = [api.Point(_parse_point(text)) for text in point or []]
+    case = api.classify(ct, *points, *roi or [], model=model, out=out, overwrite=overwrite)
+    _report(case, out, as_json=as_json)
+
+
+def batch(
+    manifest: Annotated[Path, Argument(metavar="MANIFEST", help="CSV: nodule_id, image, and mask or x,y,z.")],
+    out: Annotated[Path, Option(metavar="RESULTS.csv", help="Gets one row for every input row.")],
+    source: Annotated[
+        MarkSource | None, Option("--from", help="By default a row's mask, else its point.")
+    ] = None,
+    model: Model = "default",
+    masks: Annotated[Path | None, Option(metavar="DIR", help="Write <nodule_id>.nii.gz here.")] = None,
+) -> None:
+    """Score every nodule of a manifest."""
+    from NoduleClassifierLib.batch import run_batch
+
+    rows = read_manifest(manifest)
+    with counting("Classifying", len(rows)) as advance:
+        statuses = run_batch(rows, out, source=source, model=model, masks=masks, on_row=advance)
+    print(f"Wrote {out}: {', '.join(f'{count} {status}' for status, count in statuses.most_common())}.")
+    if statuses[Status.OK] < len(rows):
+        raise typer.Exit(EXIT_INCOMPLETE)
+
+
+def models() -> None:
+    """List the bundled classifiers with their cross-validated figures."""
+    from NoduleClassifierLib.inference.catalog import CLASSIFIERS
+    from NoduleClassifierLib.inference.model_card import ModelCard
+
+    for name, folder in CLASSIFIERS.items():
+        card = ModelCard.read(folder)
+        print(f"{name}: {card.architecture}. {card.label_meaning}\n  {card.describe_figures()}")
+
+
+def _parse_point(text: str) -> tuple[float, float, float]:
+    try:
+        x, y, z = map(float, text.replace("\N{MINUS SIGN}", "-").strip(" ()[]").split(","))
+        if math.isfinite(x + y + z):
+            return x, y, z
+    except ValueError:
+        pass
+    raise InputError(f"'{text}' is not a point. Give three numbers in LPS mm, like --point=72.3,75.5,-189.")
+
+
+def _report(case: "Case", out: Path | None, *, as_json: bool = False) -> None:
+    from NoduleClassifierLib.reports.text import describe_case
+
+    print(json.dumps(case.to_json(), indent=2) if as_json else describe_case(case))
+    if out:
+        print(f"Results, masks and pictures are in {out}", file=sys.stderr)
+    if any(finding.status is not Status.OK for finding in case.findings):
+        raise typer.Exit(EXIT_INCOMPLETE)

@@ -1,0 +1,1 @@
+"""Geometry, nodules and results. NumPy and SciPy only."""

@@ -1,0 +1,53 @@
+"""Volumes and ROIs as JSON, for the worker and the scene, and their digest."""
+
+import base64
+import hashlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, as_position
+from NoduleClassifierLib.core.volume import Volume
+
+
+def volume_to_json(volume: Volume) -> dict[str, Any]:
+    return {
+        "dtype": volume.voxels.dtype.str,
+        "shape": volume.voxels.shape,
+        "affine": volume.affine.tolist(),
+        "voxels": base64.b64encode(volume.voxels.tobytes()).decode(),
+    }
+
+
+def volume_from_json(document: dict[str, Any]) -> Volume:
+    voxels = np.frombuffer(base64.b64decode(document["voxels"]), document["dtype"])
+    return Volume(voxels.reshape(document["shape"]), np.array(document["affine"]))
+
+
+def roi_to_json(roi: Roi) -> dict[str, Any]:
+    return {"name": roi.name, "mask": volume_to_json(roi.volume)} if isinstance(roi, Mask) else asdict(roi)
+
+
+def roi_from_json(document: dict[str, Any]) -> Roi:
+    name = document["name"]
+    if "mask" in document:
+        return Mask(volume_from_json(document["mask"]), name)
+    if "position" in document:
+        return Point(as_position(document["position"]), name)
+    x, y, z = map(as_position, document["axes"])
+    return Box(as_position(document["center"]), as_position(document["size"]), (x, y, z), name)
+
+
+def digest(block: Volume, roi: Roi) -> str:
+    """Changes with the voxels and, beyond a micrometre, with the geometry. Names do not count."""
+    volumes = [block, roi.volume] if isinstance(roi, Mask) else [block]
+    geometry = [np.append(volume.affine, volume.voxels.shape) for volume in volumes]
+    if not isinstance(roi, Mask):
+        geometry.append(roi.corners() if isinstance(roi, Box) else np.array(roi.position))
+    checksum = hashlib.sha256()
+    for volume in volumes:
+        checksum.update(volume.voxels.tobytes())
+    for numbers in geometry:
+        checksum.update(np.rint(numbers * 1000).astype("<i8").tobytes())
+    return checksum.hexdigest()[:32]

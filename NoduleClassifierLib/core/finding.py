@@ -1,0 +1,102 @@
+"""Results: a `Finding` for each nodule, and the `Case` that holds those of one CT."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Self
+
+from NoduleClassifierLib.core.encoding import volume_from_json, volume_to_json
+from NoduleClassifierLib.core.errors import InputError, Status, require_format
+from NoduleClassifierLib.core.measurements import Measurements
+from NoduleClassifierLib.core.volume import Volume
+
+FORMAT_VERSION = 1
+RESEARCH_ONLY = "Research software, not a medical device."
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    architecture: str
+    per_slice: bool
+    notice: str  # what the probability estimates; it goes wherever one is shown
+    checksum: str
+
+
+@dataclass(frozen=True)
+class SliceScore:
+    position_mm: float  # the axial slice's z, the same in LPS and RAS
+    probability: float
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What a finding was computed from. It is stale once either part differs."""
+
+    inputs: str  # `encoding.digest` of the CT block and the ROI
+    model: str  # `ModelInfo.checksum`
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One nodule's result. Unless `status` is OK, `message` says why there is none."""
+
+    name: str
+    status: Status = Status.OK
+    message: str = ""
+    probability: float | None = None
+    measurements: Measurements | None = None
+    slices: tuple[SliceScore, ...] = ()  # from the feet up; none if the model scores whole nodules
+    outline: Volume | None = None
+    fingerprint: Fingerprint | None = None
+
+    @classmethod
+    def refused(cls, name: str, error: InputError) -> Self:
+        return cls(name, error.status, str(error))
+
+    def to_json(self, *, with_outline: bool = False) -> dict[str, Any]:
+        sizes = {field.name: getattr(self.measurements, field.name, None) for field in fields(Measurements)}
+        document = {
+            "name": self.name,
+            "status": str(self.status),
+            "message": self.message,
+            "probability": self.probability,
+            **sizes,
+            "slices": [asdict(score) for score in self.slices],
+            "fingerprint": self.fingerprint and asdict(self.fingerprint),
+        }
+        if with_outline and self.outline:
+            document["outline"] = volume_to_json(self.outline)
+        return document
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        sizes = {field.name: document[field.name] for field in fields(Measurements)}
+        return cls(
+            name=document["name"],
+            status=Status(document["status"]),
+            message=document["message"],
+            probability=document["probability"],
+            measurements=None if None in sizes.values() else Measurements(**sizes),
+            slices=tuple(SliceScore(**score) for score in document["slices"]),
+            outline=volume_from_json(document["outline"]) if "outline" in document else None,
+            fingerprint=document["fingerprint"] and Fingerprint(**document["fingerprint"]),
+        )
+
+
+@dataclass(frozen=True)
+class Case:
+    """The findings that one model gave on one CT."""
+
+    model: ModelInfo
+    findings: tuple[Finding, ...]
+
+    def to_json(self, *, with_outlines: bool = False) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": asdict(self.model),
+            "nodules": [finding.to_json(with_outline=with_outlines) for finding in self.findings],
+        }
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        require_format(document["format_version"], FORMAT_VERSION, "The result")
+        return cls(ModelInfo(**document["model"]), tuple(map(Finding.from_json, document["nodules"])))

@@ -1,0 +1,29 @@
+"""An outlined nodule with its surroundings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Nodule:
+    """HU and a non-empty boolean mask, on one `Grid.axial`."""
+
+    hu: Array
+    mask: Array
+    affine: Array
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.hu.shape, self.affine)
+
+    @property
+    def slice_indices(self) -> Array:
+        """The slices that hold part of the nodule, from the feet up."""
+        return np.flatnonzero(self.mask.any(axis=(1, 2)))
+
+    @property
+    def outline(self) -> Volume:
+        return Volume(self.mask, self.affine).trimmed()

@@ -1,0 +1,139 @@
+"""Voxels placed in the patient's space."""
+
+from dataclasses import dataclass
+from itertools import permutations, product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+AIR_HU = -1000.0
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
+_SWAP_FIRST_AND_THIRD = [2, 1, 0, 3]
+_OBLIQUE_SINE = 1e-3  # below this, an axis strays under 0.1 mm across a nodule's block
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A lattice of voxel centres. `affine` maps (slice, row, column, 1) to LPS millimetres."""
+
+    shape: tuple[int, ...]
+    affine: Array
+
+    @classmethod
+    def from_ijk(cls, shape: tuple[int, ...], ijk_to_lps: Array) -> Self:
+        """From ITK's and Slicer's matrix, which takes (column, row, slice, 1)."""
+        return cls(shape, ijk_to_lps[:, _SWAP_FIRST_AND_THIRD])
+
+    @classmethod
+    def axial(cls, shape: tuple[int, ...], spacing: ArrayLike, origin: ArrayLike) -> Self:
+        """Slices run towards the head, rows to the back and columns to the left."""
+        affine = np.eye(4)
+        affine[:3, :3] = np.diag(np.asarray(spacing))[::-1]
+        affine[:3, 3] = origin
+        return cls(shape, affine)
+
+    @property
+    def ijk_to_lps(self) -> Array:
+        return self.affine[:, _SWAP_FIRST_AND_THIRD]
+
+    @property
+    def spacing(self) -> Array:
+        """Millimetres between slices, rows and columns."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.affine[:3, :3])))
+
+    def to_lps(self, indices: ArrayLike) -> Array:
+        return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, positions: ArrayLike) -> Array:
+        return (np.asarray(positions) - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def contains(self, position: ArrayLike) -> bool:
+        index = self.to_index(position)
+        return bool(np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5)))
+
+    def corners(self) -> Array:
+        """The eight outer corners in LPS."""
+        return self.to_lps(list(product(*((-0.5, n - 0.5) for n in self.shape))))
+
+    def region(self, positions: ArrayLike, margin_mm: float = 0.0) -> tuple[slice, ...]:
+        """The voxels that cover the positions and a margin, as far as the grid reaches."""
+        indices = np.atleast_2d(self.to_index(positions))
+        margin = margin_mm / self.spacing
+        # Rounding keeps a position on a voxel's centre from gaining a slice by floating-point noise.
+        start = np.clip(np.floor((indices.min(0) - margin).round(3)), 0, self.shape).astype(int)
+        stop = np.clip(np.ceil((indices.max(0) + margin).round(3)) + 1, 0, self.shape).astype(int)
+        return tuple(map(slice, start, stop))
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A CT in HU, or a mask. `voxels` is indexed [slice, row, column]; see `Grid` for `affine`."""
+
+    voxels: Array
+    affine: Array
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.voxels.shape, self.affine)
+
+    def crop(self, region: tuple[slice, ...]) -> "Volume":
+        affine = self.affine.copy()
+        affine[:3, 3] = self.grid.to_lps([axis.start for axis in region])
+        return Volume(self.voxels[region], affine)
+
+    def trimmed(self) -> "Volume":
+        """The smallest crop that holds every non-zero voxel. It has no voxels if there is none."""
+        used = [np.flatnonzero(self.voxels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        return self.crop(tuple(slice(u[0], u[-1] + 1) if u.size else slice(0, 0) for u in used))
+
+    def resampled(self, grid: Grid, fill: float = 0.0) -> "Volume":
+        """Linear interpolation on another grid, with `fill` beyond this one."""
+        from scipy import ndimage  # not at import: Slicer's own process seldom needs it
+
+        voxels = ndimage.affine_transform(
+            self.voxels.astype(np.float32, copy=False),
+            np.linalg.inv(self.affine) @ grid.affine,
+            output_shape=grid.shape,
+            order=1,
+            mode="grid-constant",
+            cval=fill,
+        )
+        return Volume(voxels, grid.affine)
+
+    def mask_on(self, grid: Grid) -> "Volume":
+        """This mask on another grid. The work grows with the mask, not with the grid."""
+        result = Volume(np.zeros(grid.shape, bool), grid.affine)
+        part = result.crop(grid.region(self.grid.corners()))
+        if part.voxels.size:
+            part.voxels[...] = self.resampled(part.grid).voxels >= 0.5
+        return result
+
+    def axial(self) -> "Volume":
+        """This CT on a `Grid.axial`. Only a tilted or oblique one is interpolated."""
+        upright = self._upright()
+        grid = upright.grid
+        tilt = grid.affine[:3, :3][::-1] / grid.spacing - np.eye(3)
+        if np.abs(tilt).max() < _OBLIQUE_SINE:
+            return upright
+        low, high = grid.corners().min(0), grid.corners().max(0)
+        shape = tuple(int(n) for n in np.ceil((high - low)[::-1] / grid.spacing))
+        return upright.resampled(Grid.axial(shape, grid.spacing, low + grid.spacing[::-1] / 2), AIR_HU)
+
+    def _upright(self) -> "Volume":
+        """The same voxels, with axes swapped and flipped to come closest to a `Grid.axial`."""
+        alignment = np.abs(self.affine[:3, :3][::-1] / self.grid.spacing)
+        order = max(permutations(range(3)), key=lambda axes: alignment[(0, 1, 2), axes].sum())
+        voxels, affine = self.voxels.transpose(order), self.affine[:, [*order, 3]]
+        for axis in range(3):
+            if affine[2 - axis, axis] < 0:
+                voxels = np.flip(voxels, axis)
+                affine[:3, 3] += affine[:3, axis] * (voxels.shape[axis] - 1)
+                affine[:3, axis] *= -1
+        return Volume(voxels, affine)

@@ -1,0 +1,131 @@
+"""The manifest: a CSV file with one nodule a row."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.datasets.labels import CLASSES, Truth
+
+_HEADER = re.compile(r"^.*\bnodule[_ ]id\b.*$", re.IGNORECASE | re.MULTILINE)
+_LABELS = {"0": 0, "1": 1, "false": 0, "true": 1} | {name: n for n, name in enumerate(CLASSES)}
+_KNOWN_COLUMNS = ("nodule_id", "image", "mask", "x", "y", "z", "patient_id", "fold", "label", "malignancy")
+
+
+class MarkSource(StrEnum):
+    """Which columns mark the nodule."""
+
+    MASK = "mask"
+    POINT = "point"
+
+
+@dataclass(frozen=True)
+class Row:
+    """Cells are interpreted on use, so that one bad row does not stop the others."""
+
+    manifest: Path
+    line: int
+    cells: dict[str, str]
+    fault: str = ""
+
+    @property
+    def nodule_id(self) -> str:
+        return self.text("nodule_id")
+
+    def text(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def required(self, column: str) -> str:
+        if not self.text(column):
+            raise self.error(f"'{column}' is empty. Fill it in.")
+        return self.text(column)
+
+    def path(self, column: str) -> Path:
+        return self.manifest.parent / self.required(column).replace("\\", "/")
+
+    def number(self, column: str) -> float:
+        try:
+            value = float(self.required(column).replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"'{column}' is '{self.text(column)}'. Give a number.")
+        return value
+
+    def fold(self) -> int | None:
+        if not self.text("fold"):
+            return None
+        if not self.number("fold").is_integer():
+            raise self.error(f"'fold' is '{self.text('fold')}'. Give a whole number.")
+        return int(self.number("fold"))
+
+    def truth(self) -> Truth:
+        label = re.sub(r"[.,]0+$", "", self.text("label").lower())
+        if label and label not in _LABELS:
+            raise self.error(f"'label' is '{self.text('label')}'. Give 0, 1, benign or malignant.")
+        ratings = self.text("malignancy").split()
+        if not all(re.fullmatch(r"[1-5]([.,]0+)?", rating) for rating in ratings):
+            raise self.error(
+                f"'malignancy' is '{self.text('malignancy')}'. Give ratings from 1 to 5, like '3 4 4'."
+            )
+        return Truth(_LABELS.get(label), tuple(int(rating[0]) for rating in ratings))
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.manifest.name}, line {self.line}: {problem}")
+
+
+def read_manifest(path: Path, required: tuple[str, ...] = ("image",)) -> list[Row]:
+    """Every row that is not blank. Lines above the header, such as a title, are passed over."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        header = _HEADER.search(text)
+        if header is None:
+            raise InputError(f"{path} has no 'nodule_id' column. Add a header line that names the columns.")
+        reader = csv.reader(
+            io.StringIO(text[header.start() :]),
+            delimiter=max(",;\t|", key=header[0].count),
+            skipinitialspace=True,
+        )
+        above = text.count("\n", 0, header.start())
+        (_, names), *lines = [(above + reader.line_num, [cell.strip() for cell in line]) for line in reader]
+    except (OSError, UnicodeDecodeError, csv.Error) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not CSV in UTF-8"
+        raise InputError(
+            f"{path} cannot be read: {reason}. Give a file saved as CSV UTF-8.", Status.UNREADABLE
+        ) from error
+    columns = [name.lower().replace(" ", "_") for name in names]
+    _check_columns(path, columns, required)
+    rows, first_lines = [], dict[str, int]()
+    for line, values in lines:
+        if any(values):
+            cells = dict(zip(columns, values, strict=False))
+            first = first_lines.setdefault(cells.get("nodule_id", ""), line)
+            rows.append(Row(path, line, cells, _fault(cells, values[len(columns) :], first, line)))
+    if not rows:
+        raise InputError(f"{path} lists no nodule. Add a row for each.")
+    return rows
+
+
+def _check_columns(path: Path, columns: list[str], required: tuple[str, ...]) -> None:
+    counts = Counter(columns)
+    for column in ("nodule_id", *required):
+        if not counts[column]:
+            raise InputError(f"{path} has no '{column}' column. Add it to the header.")
+    for column in _KNOWN_COLUMNS:
+        if counts[column] > 1:
+            raise InputError(f"{path} has {counts[column]} '{column}' columns. Keep one.")
+
+
+def _fault(cells: dict[str, str], surplus: list[str], first_line: int, line: int) -> str:
+    if any(surplus):
+        return "the row has more cells than the header. Put quotes around values that hold a comma."
+    if not cells.get("nodule_id"):
+        return "'nodule_id' is empty. Fill it in."
+    if first_line != line:
+        return f"'nodule_id' repeats that of line {first_line}. Give each nodule its own."
+    return ""

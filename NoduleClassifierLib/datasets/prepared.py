@@ -1,0 +1,74 @@
+"""The prepared set: `set.json`, and each nodule's block and mask as a NumPy file."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from NoduleClassifierLib.core.errors import InputError, Status, require_format
+from NoduleClassifierLib.core.files import replacing, write_json
+from NoduleClassifierLib.core.nodule import Nodule
+from NoduleClassifierLib.datasets.labels import Truth
+
+FORMAT_VERSION = 1
+INDEX_FILE = "set.json"
+
+
+@dataclass(frozen=True)
+class Record:
+    nodule_id: str
+    patient_id: str
+    fold: int | None
+    truth: Truth
+    diameter_mm: float
+    content: str  # names the nodule's file, and changes when its voxels do
+
+
+@dataclass(frozen=True)
+class PreparedSet:
+    folder: Path
+    records: list[Record]
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        try:
+            index = json.loads((folder / INDEX_FILE).read_bytes())
+            require_format(index["format_version"], FORMAT_VERSION, f"The prepared set {folder}")
+            records = []
+            for entry in index["nodules"]:
+                truth = Truth(entry["truth"]["given_label"], tuple(entry["truth"]["ratings"]))
+                records.append(Record(**entry | {"truth": truth}))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{folder} is not a prepared set. Make one with 'nodule-classifier prepare'.",
+                Status.UNREADABLE,
+            ) from error
+        return cls(folder, records)
+
+    def save_index(self) -> None:
+        nodules = [asdict(record) for record in self.records]
+        write_json(self.folder / INDEX_FILE, {"format_version": FORMAT_VERSION, "nodules": nodules})
+
+    def load(self, record: Record) -> Nodule:
+        path = self._path(record.content)
+        try:
+            with np.load(path) as arrays:
+                return Nodule(arrays["hu"], arrays["mask"], arrays["affine"])
+        except (OSError, ValueError, EOFError, BadZipFile) as error:
+            raise InputError(f"{path} is missing or damaged. Prepare the set again.") from error
+
+    def store(self, nodule: Nodule) -> str:
+        """Write the nodule's file, and return its `Record.content`."""
+        hu = np.rint(nodule.hu).astype(np.int16)
+        content = hashlib.sha256(hu.tobytes() + nodule.mask.tobytes() + nodule.affine.tobytes())
+        name = content.hexdigest()[:20]
+        with replacing(self._path(name)) as partial:
+            np.savez_compressed(partial, hu=hu, mask=nodule.mask, affine=nodule.affine)
+        return name
+
+    def _path(self, content: str) -> Path:
+        return self.folder / "nodules" / f"{content}.npz"

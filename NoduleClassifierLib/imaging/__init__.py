@@ -1,0 +1,1 @@
+"""CT and ROI files."""

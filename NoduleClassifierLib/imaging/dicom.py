@@ -1,0 +1,125 @@
+"""A CT series from DICOM files, ordered and placed by their positions alone."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+from pydicom.misc import is_dicom
+
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.volume import Array, Volume
+
+_TAGS = [
+    "ImageOrientationPatient",
+    "ImagePositionPatient",
+    "ImageType",
+    "Modality",
+    "PixelSpacing",
+    "SeriesInstanceUID",
+    "SOPInstanceUID",
+]
+_POSITION_TOLERANCE = 0.1  # of the slice spacing; headers round positions
+
+
+@dataclass(frozen=True)
+class _Slice:
+    path: Path
+    series: str
+    instance: str
+    position: Array
+    steps: Array  # from one row to the next, and from one column to the next
+
+
+def read_dicom(path: Path) -> Volume:
+    """Read the one CT series in a folder and its subfolders, or the series that a file belongs to."""
+    slices = _only_series(path)
+    normal = np.cross(slices[0].steps[1], slices[0].steps[0])
+    slices.sort(key=lambda one: float(one.position @ normal))
+    affine = np.eye(4)
+    affine[:3] = np.column_stack([_slice_step(slices, path), *slices[0].steps, slices[0].position])
+    return Volume(_read_pixels(slices), affine)
+
+
+def _only_series(path: Path) -> list[_Slice]:
+    files = path.rglob("*") if path.is_dir() else path.parent.iterdir()
+    series: dict[str, dict[str, _Slice]] = defaultdict(dict)
+    for one in filter(None, map(_read_header, sorted(files))):
+        series[one.series][one.instance] = one  # copies of a file count once
+    if not path.is_dir():
+        given = _read_header(path)
+        series = {given.series: series[given.series]} if given else {}
+    if not series:
+        raise InputError(
+            f"{path} holds no CT slices. Give a single-frame DICOM CT series, NIfTI, NRRD or MetaImage.",
+            Status.UNREADABLE,
+        )
+    if len(series) > 1:
+        examples = [f"{next(iter(own.values())).path} ({len(own)} slices)" for own in series.values()]
+        raise InputError(
+            f"{path} holds {len(series)} CT series. Give one file of the series to use: {', '.join(examples[:8])}."
+        )
+    return list(series.popitem()[1].values())
+
+
+def _read_header(path: Path) -> _Slice | None:
+    """Nothing for a file that is no CT slice."""
+    if not path.is_file() or not is_dicom(path):
+        return None
+    try:
+        header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=_TAGS)
+        if header.get("Modality") != "CT" or "LOCALIZER" in header.get("ImageType", ()):
+            return None
+        if "ImagePositionPatient" not in header:  # a dose report, say
+            return None
+        along_row, along_column = np.reshape(np.array(header.ImageOrientationPatient, float), (2, 3))
+        steps = np.array([along_column, along_row]) * np.array(header.PixelSpacing, float)[:, None]
+        position = np.array(header.ImagePositionPatient, float).reshape(3)
+        return _Slice(path, header.SeriesInstanceUID, header.SOPInstanceUID, position, steps)
+    except Exception as error:  # pydicom reports damage in many ways
+        raise _damaged(path) from error
+
+
+def _slice_step(slices: list[_Slice], path: Path) -> Array:
+    if len(slices) < 2:
+        raise InputError(f"{path} holds only one slice of its series. Give the whole series.")
+    if not all(np.allclose(one.steps, slices[0].steps, atol=1e-3) for one in slices):
+        raise InputError(
+            f"The slices in {path} differ in orientation or pixel size. Export one plain series."
+        )
+    step = (slices[-1].position - slices[0].position) / (len(slices) - 1)
+    gaps = np.array([np.linalg.norm(b.position - a.position) for a, b in pairwise(slices)])
+    even = slices[0].position + np.arange(len(slices))[:, None] * step
+    strays = np.linalg.norm([one.position for one in slices] - even, axis=1)
+    if not gaps.all() or strays.max() > _POSITION_TOLERANCE * np.linalg.norm(step):
+        worst = np.abs(gaps - np.median(gaps)).argmax()
+        raise InputError(
+            f"The slices in {path} are {np.median(gaps):g} mm apart, but {gaps[worst]:g} mm after "
+            f"z = {slices[worst].position[2]:g}. Some are missing or doubled: export the series again."
+        )
+    return step
+
+
+def _read_pixels(slices: list[_Slice]) -> Array:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO("GDCMImageIO")
+    reader.SetOutputPixelType(sitk.sitkInt16)
+    voxels: Array | None = None
+    for k, one in enumerate(slices):
+        reader.SetFileName(str(one.path))
+        try:
+            plane = sitk.GetArrayFromImage(reader.Execute())
+            if voxels is None:
+                voxels = np.empty((len(slices), *plane.shape[1:]), np.int16)
+            voxels[k : k + 1] = plane
+        except (RuntimeError, ValueError) as error:
+            raise _damaged(one.path) from error
+    assert voxels is not None
+    return voxels
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is a damaged DICOM file. Copy or export the series again.", Status.UNREADABLE)

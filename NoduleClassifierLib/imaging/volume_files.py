@@ -1,0 +1,66 @@
+"""NIfTI, NRRD and MetaImage files."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.files import replacing
+from NoduleClassifierLib.core.volume import Grid, Volume
+
+VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
+
+
+def is_volume_file(path: Path) -> bool:
+    return path.name.lower().endswith(VOLUME_SUFFIXES)
+
+
+def require_existing(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.", Status.UNREADABLE)
+
+
+def read_image(path: Path) -> sitk.Image:
+    try:
+        image = sitk.ReadImage(str(path))
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} cannot be read as a volume. It may be damaged: copy or export it again.",
+            Status.UNREADABLE,
+        ) from error
+    if image.GetDimension() != 3:
+        raise InputError(
+            f"{path} has {image.GetDimension()} dimensions. Give a 3D volume.", Status.UNREADABLE
+        )
+    return image
+
+
+def to_volume(image: sitk.Image) -> Volume:
+    ijk_to_lps = np.eye(4)
+    ijk_to_lps[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    ijk_to_lps[:3, 3] = image.GetOrigin()
+    voxels = sitk.GetArrayFromImage(image)
+    return Volume(voxels, Grid.from_ijk(voxels.shape, ijk_to_lps).affine)
+
+
+def write_volume(volume: Volume, path: Path) -> None:
+    grid, voxels = volume.grid, volume.voxels
+    image = sitk.GetImageFromArray(voxels.view(np.uint8) if voxels.dtype == bool else voxels)
+    spacing = grid.spacing[::-1]
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((grid.ijk_to_lps[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(grid.affine[:3, 3].tolist())
+    with replacing(path) as partial:
+        try:
+            sitk.WriteImage(image, str(partial), useCompression=True)
+        except RuntimeError as error:
+            raise InputError(f"{path} cannot be written. Check the folder's space and rights.") from error
+
+
+def write_mask(outline: Volume, grid: Grid, path: Path) -> None:
+    """Write an outline on the grid of the CT that it came from."""
+    axes = grid.affine[:3, :3] / grid.spacing
+    if not np.allclose(axes.T @ axes, np.eye(3), atol=1e-3):
+        grid = outline.grid  # NIfTI readers refuse the sheared grid of a tilted gantry
+    write_volume(outline.mask_on(grid), path)

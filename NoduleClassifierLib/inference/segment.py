@@ -1,0 +1,114 @@
+"""From a click or a box to an outline, by looking again at the zoom that suits the nodule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage, special
+
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.roi import Box, Point, as_position
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
+from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
+
+_OTHER_GUESSES_MM = (8.0, 45.0)
+_CLICK_TOLERANCE_MM = 2.5
+_FAINTEST_PEAK = 0.15  # below this chance near the click, nothing is there
+_FAINT_EDGE = 0.6  # a faint nodule's edge lies at this share of its peak
+_MOST_CLOSER_LOOKS = 3
+_ZOOM_OUT = 1.4
+_AS_IS: tuple[tuple[int, ...], ...] = ((),)
+_MIRRORED = ((), (1, 2, 3))  # axes of [channel, slice, row, column]
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    evidence: Volume  # the chance of nodule, scaled so that the outline lies at 0.5
+    center: Array
+    extent_mm: Array
+    cut_off: bool
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """`predict` maps a batch of `ClickPatch.cut` to logits, with ONNX Runtime or with torch."""
+
+    patch: ClickPatch
+    predict: Callable[[Array], Array]
+
+    def outline(self, ct: Volume, roi: Point | Box) -> Array:
+        """The nodule's mask on the CT's axial grid."""
+        mask = np.zeros(ct.voxels.shape, bool)
+        if isinstance(roi, Box):
+            roi = _at_least_one_voxel(roi, ct.grid)
+        if sighting := self._search(ct, roi):
+            mask = sighting.evidence.mask_on(ct.grid).voxels
+        if isinstance(roi, Box):
+            mask[mask] = roi.contains(ct.grid.to_lps(np.argwhere(mask)))
+        if not mask.any():
+            raise InputError(
+                "No nodule was found there. Click inside the nodule, or outline it as a segment.",
+                Status.NO_NODULE,
+            )
+        return mask
+
+    def _search(self, ct: Volume, roi: Point | Box) -> _Sighting | None:
+        first = np.ptp(roi.corners(), axis=0)[::-1] if isinstance(roi, Box) else self.patch.first_guess_mm
+        looks = (self._look(ct, roi, _click(roi), guess, _AS_IS) for guess in (first, *_OTHER_GUESSES_MM))
+        sighting = next(filter(None, looks), None)
+        if sighting is None:
+            return None
+        for _ in range(_MOST_CLOSER_LOOKS):
+            extent = sighting.extent_mm * (_ZOOM_OUT if sighting.cut_off else 1)
+            sighting = self._look(ct, roi, sighting.center, extent, _MIRRORED) or sighting
+            if not sighting.cut_off:
+                break
+        return sighting
+
+    def _look(
+        self,
+        ct: Volume,
+        roi: Point | Box,
+        center: Array,
+        extent_mm: Array | float,
+        flips: tuple[tuple[int, ...], ...],
+    ) -> _Sighting | None:
+        grid = self.patch.grid(ct.grid, ct.grid.to_index(center), extent_mm)
+        patch = self.patch.cut(ct, grid, _click(roi))
+        logits = self.predict(np.stack([np.flip(patch, axes) for axes in flips]))
+        views = [np.flip(view, axes)[0] for view, axes in zip(special.expit(logits), flips, strict=True)]
+        return _clicked_part(Volume(np.mean(views, axis=0), grid.affine), roi)
+
+
+def _click(roi: Point | Box) -> Array:
+    return np.array(roi.center if isinstance(roi, Box) else roi.position)
+
+
+def _at_least_one_voxel(box: Box, grid: Grid) -> Box:
+    voxel = np.abs(box.axes) @ grid.spacing[::-1]
+    return replace(box, size=as_position(np.maximum(box.size, voxel)))
+
+
+def _clicked_part(chances: Volume, roi: Point | Box) -> _Sighting | None:
+    """The connected part of the network's answer that lies at the click."""
+    grid = chances.grid
+    positions = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
+    distance = np.linalg.norm(positions - _click(roi), axis=-1)
+    tolerance = min(roi.size) / 2 if isinstance(roi, Box) else _CLICK_TOLERANCE_MM
+    reach = distance.min() + tolerance
+    near = np.where(distance <= reach, chances.voxels, 0)
+    if near.max() < _FAINTEST_PEAK:
+        return None
+    edge = min(0.5, _FAINT_EDGE * near.max())
+    parts, _ = ndimage.label(chances.voxels >= edge)
+    part = parts == parts.flat[np.where(near >= edge, distance, np.inf).argmin()]
+    rim = ndimage.maximum_filter(part, 3) & (parts == 0)
+    evidence = Volume(np.where(part | rim, chances.voxels * (0.5 / edge), 0), chances.affine).trimmed()
+    inside = np.argwhere(part)
+    low, high = inside.min(0), inside.max(0)
+    return _Sighting(
+        evidence=evidence,
+        center=grid.to_lps((low + high) / 2),
+        extent_mm=(high - low + 1) * grid.spacing,
+        cut_off=bool((low == 0).any() or (high + 1 == grid.shape).any()),
+    )

@@ -1,0 +1,81 @@
+"""A picture of each slice through a nodule, with its outline and probability."""
+
+import math
+import textwrap
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+
+from NoduleClassifierLib.core.files import replacing
+from NoduleClassifierLib.core.finding import Finding, ModelInfo
+from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, TINT_OPACITY, probability_color
+from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_size, percent
+
+_CONTEXT_MM = 12.0
+_TILE_INCHES, _HEADER_INCHES, _FOOTER_INCHES = 1.8, 0.75, 1.15
+_FEWEST_COLUMNS = 4
+_CELL = np.array([1.04, 1.2])  # a tile with its gap and caption, in tile widths
+
+
+def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) -> None:
+    assert finding.outline and finding.measurements and finding.probability is not None
+    block = ct.crop(ct.grid.region(finding.outline.grid.corners(), _CONTEXT_MM)).axial()
+    mask = finding.outline.mask_on(block.grid).voxels
+    slices = np.flatnonzero(mask.any(axis=(1, 2)))
+    columns = max(_FEWEST_COLUMNS, math.ceil(math.sqrt(1.6 * len(slices))))
+    cells = _CELL * (columns, math.ceil(len(slices) / columns))
+    width, height = cells * _TILE_INCHES + (0, _HEADER_INCHES + _FOOTER_INCHES)
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_axes((0, _FOOTER_INCHES / height, 1, cells[1] * _TILE_INCHES / height))
+    for place, k in enumerate(slices):
+        corner = _CELL * divmod(place, columns)[::-1] + (0.02, 0.16)
+        _draw_slice(axes, corner[0], corner[1], block, mask, k, finding)
+    axes.set(xlim=(0, cells[0]), ylim=(cells[1], 0))
+    axes.set_axis_off()
+
+    title = f"{textwrap.shorten(finding.name, 45)}: malignancy probability {percent(finding.probability)}"
+    figure.text(0.5, 1 - 0.3 / height, title, ha="center", size=12, weight="bold", parse_math=False)
+    figure.text(0.5, 1 - 0.58 / height, describe_size(finding.measurements), ha="center", size=10)
+    notice = textwrap.fill(f"Model: {model.name}. {model.notice}", 105)
+    figure.text(0.5, 0.08 / height, notice, ha="center", va="bottom", size=8, parse_math=False)
+    if model.per_slice:
+        _draw_legend(figure, height)
+    else:
+        figure.text(0.5, 0.75 / height, NO_SLICE_SCORES, ha="center", size=9)
+    with replacing(path) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        figure.savefig(partial, dpi=110)
+
+
+def _draw_slice(
+    axes: Axes, left: float, top: float, block: Volume, mask: np.ndarray, k: int, finding: Finding
+) -> None:
+    size = block.grid.spacing[1:] * mask.shape[1:]
+    tall, wide = size / size.max()
+    left += (1 - wide) / 2
+    extent = (left, left + wide, top + tall, top)
+    low, high = LUNG_WINDOW_HU
+    rgb = np.repeat(np.clip((block.voxels[k, :, :, None] - low) / (high - low), 0, 1), 3, axis=2)
+    z = block.grid.to_lps([k, 0, 0])[2]
+    caption = f"z = {z:.1f} mm"
+    if finding.slices:
+        probability = min(finding.slices, key=lambda one: abs(one.position_mm - z)).probability
+        rgb[mask[k]] += TINT_OPACITY * (probability_color(probability) - rgb[mask[k]])
+        caption += f":  {percent(probability)}"
+    axes.imshow(rgb, extent=extent, interpolation="bilinear")
+    axes.contour(mask[k], [0.5], extent=extent, origin="lower", colors="#ff7f0e", linewidths=0.9)
+    axes.text(left + wide / 2, top - 0.03, caption, ha="center", size=9)
+
+
+def _draw_legend(figure: Figure, height: float) -> None:
+    scale = ScalarMappable(Normalize(0, 100), ListedColormap(probability_color(np.linspace(0, 1, 256))))
+    place = figure.add_axes((0.3, 0.98 / height, 0.4, 0.1 / height))
+    bar = figure.colorbar(scale, cax=place, orientation="horizontal", format="{x:.0f}%")
+    bar.set_label("Probability of each slice", size=8)
+    place.tick_params(labelsize=8)

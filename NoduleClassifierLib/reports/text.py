@@ -1,0 +1,29 @@
+"""Findings in words."""
+
+from NoduleClassifierLib.core.finding import Case, Finding
+from NoduleClassifierLib.core.measurements import Measurements
+
+NO_SLICE_SCORES = "This model scores the whole nodule, and gives no probability for single slices."
+
+
+def percent(probability: float) -> str:
+    """Whole percent, and never the certainty of 0% or 100%."""
+    rounded = round(probability * 100)
+    return "<1%" if rounded < 1 else ">99%" if rounded > 99 else f"{rounded}%"
+
+
+def describe_size(size: Measurements) -> str:
+    return f"{size.long_axis_mm:.1f} x {size.short_axis_mm:.1f} mm ({size.plane}), {size.volume_mm3:.0f} mm3"
+
+
+def describe_case(case: Case) -> str:
+    footer = f"Model: {case.model.name}. {case.model.notice}"
+    return "\n\n".join([*map(_describe_finding, case.findings), footer])
+
+
+def _describe_finding(finding: Finding) -> str:
+    if finding.probability is None or finding.measurements is None:
+        return f"{finding.name}: no result. {finding.message}"
+    slices = [f"z = {one.position_mm:8.2f} mm  {percent(one.probability):>4}" for one in finding.slices]
+    head = f"{finding.name}: malignancy probability {percent(finding.probability)}"
+    return "\n  ".join([head, describe_size(finding.measurements), *(slices or [NO_SLICE_SCORES])])

@@ -1,0 +1,41 @@
+"""Random in-plane transforms of patches."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_MAX_SHEAR = 0.12
+_MAX_LOG_ZOOM = 0.06  # small, since size is the strongest sign of malignancy
+_MAX_SHIFT = 0.06  # of half the patch
+
+
+def uniform(low: float, high: float, *shape: int) -> Tensor:
+    return torch.empty(shape).uniform_(low, high)
+
+
+def chance(probability: float) -> bool:
+    return bool(torch.rand(()) < probability)
+
+
+def random_linear_maps(count: int) -> Tensor:
+    """[count, 2, 2]: rotation, flip, shear and zoom."""
+    angle = uniform(0, 2 * math.pi, count)
+    rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(count, 2, 2)
+    distortion = torch.diag_embed(uniform(-_MAX_LOG_ZOOM, _MAX_LOG_ZOOM, count, 2).exp())
+    distortion[:, 0, 1] = uniform(-_MAX_SHEAR, _MAX_SHEAR, count)
+    distortion[:, 0] *= torch.randint(2, (count, 1)) * 2 - 1
+    return rotation @ distortion
+
+
+def warp(patches: Tensor, size: int) -> Tensor:
+    """Transform each example at random, alike in all its channels and slices, and drop its margin."""
+    count, *channels, _, total = patches.shape
+    shifts = uniform(-_MAX_SHIFT, _MAX_SHIFT, count, 2, 1)
+    maps = torch.cat([random_linear_maps(count), shifts], dim=2).to(patches.device) * size / total
+    grid = functional.affine_grid(maps, [count, 1, size, size], align_corners=False)
+    planes = patches.reshape(count, -1, total, total)
+    # Bilinear sampling would smooth the noise that the network meets in use.
+    warped = functional.grid_sample(planes, grid, "bicubic", "reflection", align_corners=False)
+    return warped.clamp_(0, 1).view(count, *channels, size, size)

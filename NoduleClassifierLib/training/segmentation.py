@@ -1,0 +1,141 @@
+"""Teaching a network to outline the nodule under a click."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor, nn
+from torch.nn import functional
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.measurements import dice
+from NoduleClassifierLib.core.nodule import Nodule
+from NoduleClassifierLib.core.roi import Point, as_position
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
+from NoduleClassifierLib.datasets.prepared import PreparedSet
+from NoduleClassifierLib.inference.segment import Segmenter
+from NoduleClassifierLib.preprocessing.click_patch import ClickPatch, slab_weights
+from NoduleClassifierLib.training.augmentation import chance, random_linear_maps, uniform
+from NoduleClassifierLib.training.surroundings import Block, continued
+from NoduleClassifierLib.training.task import Assessment
+
+_MISS_CHANCE = 0.07
+_MISS_CLEARANCE_MM = 4.0
+_FIRST_LOOK_CHANCE = 0.3
+_THICK_SLICE_CHANCE = 0.3
+_CROSS_ENTROPY_WEIGHT = 5.0  # it is a mean over mostly empty voxels, so it is small beside Dice
+
+
+@dataclass(frozen=True)
+class _Example:
+    block: Block
+    grid: Grid
+    voxels: Array  # the nodule's indices
+    depth: Tensor  # how far each of them lies from the outline in its slice
+
+    @classmethod
+    def of(cls, nodule: Nodule) -> "_Example":
+        tight = np.pad(nodule.outline.voxels, ((0, 0), (1, 1), (1, 1)))
+        depth = np.stack([ndimage.distance_transform_edt(plane) for plane in tight])[tight]
+        return cls(Block.of(nodule), nodule.grid, np.argwhere(nodule.mask), torch.from_numpy(depth))
+
+
+class Segmentation:
+    """A `Task` that cuts a new patch for each click, since the zoom and the surroundings vary."""
+
+    classes: Sequence[str] = ("background", "nodule")
+    label_meaning = "Outlines the nodule under a click."
+
+    def __init__(self, data: PreparedSet, patch: ClickPatch, device: torch.device) -> None:
+        self._data, self._patch, self._device = data, patch, device
+        self._examples = [_Example.of(data.load(record)) for record in data.records]
+        rows, columns = (torch.arange(n) - (n - 1) / 2 for n in patch.shape[1:])
+        self._offsets = torch.stack(torch.meshgrid(rows, columns, indexing="ij"), dim=-1)
+
+    def check(self, nodules: Sequence[int], part: str) -> None:
+        """Any outlines will do."""
+
+    def batch(self, nodules: Sequence[int], pool: Sequence[int]) -> tuple[Tensor, Tensor]:
+        inputs, targets = zip(*(self._draw(self._examples[i], pool) for i in nodules), strict=True)
+        return torch.stack(inputs).to(self._device), torch.stack(targets).to(self._device)
+
+    def loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
+        logits, truth = outputs["logits"].flatten(1), targets.flatten(1)
+        chances = logits.sigmoid()
+        overlap = (2 * (chances * truth).sum(1) + 1) / (chances.square().sum(1) + truth.square().sum(1) + 1)
+        cross_entropy = functional.binary_cross_entropy_with_logits(logits, truth)
+        return 1 - overlap.mean() + _CROSS_ENTROPY_WEIGHT * cross_entropy
+
+    def score(self, network: nn.Module, nodule: int) -> Array:
+        def predict(patches: Array) -> Array:
+            return network(torch.from_numpy(patches).to(self._device))["logits"].cpu().numpy()
+
+        truth, example = self._data.load(self._data.records[nodule]), self._examples[nodule]
+        click = Point(as_position(example.grid.to_lps(example.voxels[int(example.depth.argmax())])))
+        try:
+            mask = Segmenter(self._patch, predict).outline(Volume(truth.hu, truth.affine), click)
+        except InputError:
+            return np.zeros(())
+        return np.array(dice(mask, truth.mask))
+
+    def assess(self, scores: Array) -> Assessment:
+        figures = {"mean_dice": round(float(scores.mean()), 4)}
+        return Assessment(figures, calibration=None, by_nodule={"dice": scores.round(4).tolist()})
+
+    def _draw(self, example: _Example, pool: Sequence[int]) -> tuple[Tensor, Tensor]:
+        click, hit = _random_click(example)
+        grid = self._random_grid(example, click, hit)
+        slices, weights = slab_weights(example.grid, grid)
+        center = example.grid.to_index(grid.to_lps((np.array(grid.shape) - 1) / 2))
+        pixel = torch.tensor(grid.spacing[1:] / example.grid.spacing[1:], dtype=torch.float32)
+        turn = pixel[:, None] * random_linear_maps(1)[0]
+        pixels = self._offsets @ turn.T + torch.tensor(center[1:], dtype=torch.float32)
+        donors = [self._examples[pool[int(i)]].block for i in torch.randint(len(pool), (3,))]
+        donor = max(donors, key=lambda block: len(block.layers))
+        planes = torch.stack(continued(example.block, donor, torch.from_numpy(slices), pixels))
+        hu, mask = torch.einsum("jk,ckyx->cjyx", torch.from_numpy(weights), planes)
+
+        click_index = grid.to_index(example.grid.to_lps(click))
+        in_plane = np.linalg.solve(turn.numpy(), click[1:] - center[1:])
+        click_index[1:] = in_plane + (np.array(grid.shape[1:]) - 1) / 2
+        prompt = torch.from_numpy(self._patch.prompt(click_index, grid.spacing))
+        inputs, target = torch.cat([_other_scanner(hu)[None], prompt]), mask[None] * hit
+        return (inputs.flip(1), target.flip(1)) if chance(0.5) else (inputs, target)
+
+    def _random_grid(self, example: _Example, click: Array, hit: bool) -> Grid:
+        """Like the segmenter's first look at a click, or like a closer one after a rough outline."""
+        if not hit or chance(_FIRST_LOOK_CHANCE):
+            center, extent = click, np.full(3, self._patch.first_guess_mm)
+        else:
+            low, high = example.voxels.min(0), example.voxels.max(0)
+            center = (low + high) / 2 + 0.12 * (high - low + 2) * torch.randn(3).numpy()
+            center[0] = np.clip(center[0], low[0], high[0])
+            extent = (high - low + 1) * example.grid.spacing
+        extent = extent * float((0.25 * torch.randn(()) + (0 if hit else uniform(-0.8, 0.6))).exp())
+        if chance(_THICK_SLICE_CHANCE):
+            extent[0] = max(extent[0], self._patch.nodule_slices * float(uniform(1.8, 3.5)))
+        return self._patch.grid(example.grid, center, extent)
+
+
+def _random_click(example: _Example) -> tuple[Array, bool]:
+    """An index, and whether it is on the nodule. Clicks favour the nodule's core."""
+    if chance(_MISS_CHANCE):
+        anywhere = torch.rand(3).numpy() * (np.array(example.grid.shape) - 1)
+        if (
+            np.linalg.norm((example.voxels - anywhere) * example.grid.spacing, axis=1).min()
+            > _MISS_CLEARANCE_MM
+        ):
+            return anywhere, False
+    voxel = example.voxels[int(torch.multinomial(example.depth**2, 1))]
+    return voxel + torch.randn(3).numpy() * [0.15, 0.6, 0.6], True
+
+
+def _other_scanner(hu: Tensor) -> Tensor:
+    """Another calibration, reconstruction kernel and dose."""
+    hu = hu + 15 * torch.randn(())
+    if chance(0.3):
+        smooth = functional.avg_pool2d(hu, 3, stride=1, padding=1, count_include_pad=False)
+        hu = torch.lerp(hu, smooth, uniform(-1.0, 0.6))
+    return hu + uniform(0, 60) * torch.randn_like(hu) if chance(0.3) else hu

@@ -1,0 +1,41 @@
+"""Serves `analyse` to Slicer from a process that stays warm. It ends when its input does.
+
+Each line in is a JSON request: `model`, `block` and `roi`. Each line out is a JSON message: any
+number with `stage`, then one with `case` (which holds the one finding) or with `error`.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+from NoduleClassifierLib.core.encoding import roi_from_json, volume_from_json
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.finding import Case
+from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
+from NoduleClassifierLib.pipeline import analyse
+
+
+def serve(first_model: str) -> None:
+    with suppress(InputError):  # the first request reports it
+        load_segmenter()
+        load_classifier(first_model)
+    for line in sys.stdin.buffer:
+        try:
+            _send(case=_answer(json.loads(line)).to_json(with_outlines=True))
+        except InputError as error:
+            _send(error=str(error))
+
+
+def _answer(request: dict[str, Any]) -> Case:
+    classifier = load_classifier(request["model"])
+    block, roi = volume_from_json(request["block"]), roi_from_json(request["roi"])
+    return Case(classifier.info, (analyse(block, roi, classifier, lambda stage: _send(stage=stage)),))
+
+
+def _send(**message: object) -> None:
+    print(json.dumps(message), flush=True)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])
