@@ -33,9 +33,10 @@ def prepare(
     for row, error in skipped:
         print(f"Left out '{row.nodule_id}': {error}", file=sys.stderr)
     labels = [record.truth.label for record in data.records]
+    patients = {record.patient_id for record in data.records}
     print(
-        f"Wrote {out}: {len(labels)} nodules of {len({record.patient_id for record in data.records})} patients; "
-        f"{labels.count(0)} benign, {labels.count(1)} malignant, {labels.count(None)} undecided or unlabelled."
+        f"Wrote {out}: {len(labels)} nodules of {len(patients)} patients; {labels.count(0)} benign, "
+        f"{labels.count(1)} malignant, {labels.count(None)} undecided or unlabelled."
     )
     if skipped:
         raise typer.Exit(EXIT_INCOMPLETE)

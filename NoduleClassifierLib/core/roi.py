@@ -95,7 +95,7 @@ def _region(ct: Volume, roi: Roi) -> tuple[slice, ...]:
         what, corners, longest = "mask", grid.corners(), max(grid.spacing * grid.shape)
     if longest > MAX_ROI_MM:
         raise InputError(
-            f"The {what} spans {longest:.0f} mm, over the limit of {MAX_ROI_MM:.0f} mm. Mark one nodule alone.",
+            f"The {what} spans {longest:.0f} mm, over the limit of {MAX_ROI_MM:.0f} mm. Mark one nodule.",
             Status.TOO_LARGE,
         )
     return ct.grid.region(corners, _CONTEXT_MM)

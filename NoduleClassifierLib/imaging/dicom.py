@@ -9,6 +9,7 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom.misc import is_dicom
+from pydicom.uid import CTImageStorage
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.volume import Array, Volume
@@ -17,7 +18,6 @@ _TAGS = [
     "ImageOrientationPatient",
     "ImagePositionPatient",
     "ImageType",
-    "Modality",
     "PixelSpacing",
     "SeriesInstanceUID",
     "SOPInstanceUID",
@@ -60,7 +60,8 @@ def _only_series(path: Path) -> list[_Slice]:
     if len(series) > 1:
         examples = [f"{next(iter(own.values())).path} ({len(own)} slices)" for own in series.values()]
         raise InputError(
-            f"{path} holds {len(series)} CT series. Give one file of the series to use: {', '.join(examples[:8])}."
+            f"{path} holds {len(series)} CT series. "
+            f"Give one file of the series to use: {', '.join(examples[:8])}."
         )
     return list(series.popitem()[1].values())
 
@@ -71,9 +72,9 @@ def _read_header(path: Path) -> _Slice | None:
         return None
     try:
         header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=_TAGS)
-        if header.get("Modality") != "CT" or "LOCALIZER" in header.get("ImageType", ()):
+        if header.file_meta.MediaStorageSOPClassUID != CTImageStorage:
             return None
-        if "ImagePositionPatient" not in header:  # a dose report, say
+        if "LOCALIZER" in header.get("ImageType", ()):
             return None
         along_row, along_column = np.reshape(np.array(header.ImageOrientationPatient, float), (2, 3))
         steps = np.array([along_column, along_row]) * np.array(header.PixelSpacing, float)[:, None]

@@ -22,7 +22,8 @@ def read_rois(path: Path) -> list[Roi]:
     name, suffix = path.name.partition(".")[0], path.suffix.lower()
     if not (is_volume_file(path) or suffix in (".json", ".fcsv")):
         raise InputError(
-            f"{path} is not a markup or segmentation. Give .mrk.json, .fcsv, .seg.nrrd, NIfTI, NRRD or MetaImage.",
+            f"{path} is not a markup or segmentation that can be read. "
+            "Give .mrk.json, .fcsv, .seg.nrrd, NIfTI, NRRD or MetaImage.",
             Status.UNREADABLE,
         )
     try:

@@ -1,5 +1,7 @@
 """NIfTI, NRRD and MetaImage files."""
 
+import gzip
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,9 @@ def require_existing(path: Path) -> None:
 def read_image(path: Path) -> sitk.Image:
     try:
         image = sitk.ReadImage(str(path))
-    except RuntimeError as error:
+        if image.HasMetaDataKey("vox_offset"):
+            _require_whole_nifti(path, image)
+    except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"{path} cannot be read as a volume. It may be damaged: copy or export it again.",
             Status.UNREADABLE,
@@ -34,6 +38,16 @@ def read_image(path: Path) -> sitk.Image:
             f"{path} has {image.GetDimension()} dimensions. Give a 3D volume.", Status.UNREADABLE
         )
     return image
+
+
+def _require_whole_nifti(path: Path, image: sitk.Image) -> None:
+    """ITK fills the missing end of a NIfTI file with zeros, and says nothing."""
+    voxel_bytes = int(image.GetMetaData("bitpix")) // 8
+    size = int(float(image.GetMetaData("vox_offset"))) + image.GetNumberOfPixels() * voxel_bytes
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        file.seek(size - 1)
+        if not file.read(1):
+            raise EOFError
 
 
 def to_volume(image: sitk.Image) -> Volume:

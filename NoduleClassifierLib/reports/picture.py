@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
-from NoduleClassifierLib.core.volume import Volume
-from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, TINT_OPACITY, probability_color
+from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, OUTLINE_COLOR, TINT_OPACITY, probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_size, percent
 
 _CONTEXT_MM = 12.0
@@ -54,7 +54,7 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) ->
 
 
 def _draw_slice(
-    axes: Axes, left: float, top: float, block: Volume, mask: np.ndarray, k: int, finding: Finding
+    axes: Axes, left: float, top: float, block: Volume, mask: Array, k: int, finding: Finding
 ) -> None:
     size = block.grid.spacing[1:] * mask.shape[1:]
     tall, wide = size / size.max()
@@ -69,7 +69,7 @@ def _draw_slice(
         rgb[mask[k]] += TINT_OPACITY * (probability_color(probability) - rgb[mask[k]])
         caption += f":  {percent(probability)}"
     axes.imshow(rgb, extent=extent, interpolation="bilinear")
-    axes.contour(mask[k], [0.5], extent=extent, origin="lower", colors="#ff7f0e", linewidths=0.9)
+    axes.contour(mask[k], [0.5], extent=extent, origin="lower", colors=[OUTLINE_COLOR], linewidths=0.9)
     axes.text(left + wide / 2, top - 0.03, caption, ha="center", size=9)
 
 

@@ -20,5 +20,5 @@ class Recipe:
 RECIPES = {
     TmmePatches.kind: Recipe(epochs=14, batch_size=32, learning_rate=1e-3, weight_decay=0.05),
     MultiViewVolume.kind: Recipe(epochs=10, batch_size=16, learning_rate=5e-3, weight_decay=0.05),
-    ClickPatch.kind: Recipe(epochs=55, batch_size=12, learning_rate=4e-3, weight_decay=0.02),
+    ClickPatch.kind: Recipe(epochs=45, batch_size=12, learning_rate=4e-3, weight_decay=0.02),
 }

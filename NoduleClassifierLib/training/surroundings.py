@@ -24,6 +24,7 @@ _HALO_PX = 2.5
 _DRIFT = 0.35  # millimetres sideways for each millimetre past the end
 _LONGEST_DRIFT_MM = 5.0
 _DONOR_SHIFT_PX = 22.0
+_ALL_LAYERS, _CLEARED = slice(3), slice(1, 2)
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,12 @@ class Block:
         layers = torch.from_numpy(np.stack([nodule.hu, cleared, nodule.mask], axis=1).astype(np.int16))
         return cls(layers, nodule.grid.spacing, bool((ring > _LUNG_BELOW_HU).sum() < 0.15 * ring.size))
 
-    def sample(self, slices: Tensor, pixels: Tensor) -> Tensor:
+    def sample(self, slices: Tensor, pixels: Tensor, layers: slice = _ALL_LAYERS) -> Tensor:
         """The layers at `pixels` [slice, row, column, 2], mirrored where they lie beyond the block."""
         last = len(self.layers) - 1
         mirrored = last - (slices % max(2 * last, 1) - last).abs()
         unit = (2 * pixels + 1) / torch.tensor(self.layers.shape[2:]) - 1
-        planes = self.layers[mirrored].float()
+        planes = self.layers[:, layers].index_select(0, mirrored).float()
         return functional.grid_sample(planes, unit.flip(-1), "bilinear", "reflection", align_corners=False)
 
 
@@ -122,4 +123,4 @@ def _donor_lung(donor: Block, block: Block, slices: Tensor, pixels: Tensor) -> T
     stride = max(1, round(block.spacing[0] / donor.spacing[0]))
     center = torch.tensor(donor.layers.shape[2:]) / 2 + uniform(-_DONOR_SHIFT_PX, _DONOR_SHIFT_PX, 2)
     moved = (pixels - pixels.mean(dim=(0, 1)) + center).expand(len(slices), -1, -1, -1)
-    return donor.sample(slices * stride + torch.randint(len(donor.layers), ()), moved)[:, 1]
+    return donor.sample(slices * stride + torch.randint(len(donor.layers), ()), moved, _CLEARED)[:, 0]

@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.20)
+
+project(NoduleClassifier)
+
+set(EXTENSION_CONTRIBUTORS "The NoduleClassifier project")
+set(EXTENSION_DESCRIPTION "Click a lung nodule on a CT and see its malignancy probability, slice by slice. Research software, not a medical device.")
+set(EXTENSION_DEPENDS "NA")
+
+find_package(Slicer REQUIRED)
+include(${Slicer_USE_FILE})
+
+add_subdirectory(NoduleClassifier)
+
+# Listed here and not with the module: the macro leaves files above its own folder out of the install.
+file(GLOB_RECURSE library_scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} NoduleClassifierLib/*.py)
+file(GLOB library_weights CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  NoduleClassifierLib/weights/*/*.json
+  NoduleClassifierLib/weights/*/*.onnx
+  )
+slicerMacroBuildScriptedModule(
+  NAME NoduleClassifierLib
+  SCRIPTS ${library_scripts}
+  RESOURCES ${library_weights}
+  )
+
+include(${Slicer_EXTENSION_GENERATE_CONFIG})
+include(${Slicer_EXTENSION_CPACK})

@@ -1,0 +1,1 @@
+"""The Slicer side of NoduleClassifier: panel, scene and views."""

@@ -1,0 +1,64 @@
+"""The nodules that a reading's nodes mark right now, and the events that can change them."""
+
+from dataclasses import dataclass
+
+import slicer
+import vtk
+
+from NoduleClassifierLib.core.encoding import digest
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.roi import Roi, cut_block
+from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierUi.nodes import Node, read_ct, read_marks
+from NoduleClassifierUi.reading import Source
+
+
+@dataclass(frozen=True)
+class Request:
+    block: Volume
+    roi: Roi
+    digest: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    key: tuple[str, str]  # stays the same while the mark is moved, edited or renamed
+    name: str
+    source: Source
+    request: Request | InputError
+
+
+def current_marks(ct_node: Node, source: Source) -> list[Mark]:
+    node_id = source.node.GetID()
+    try:
+        ct, rois = read_ct(ct_node), read_marks(source.node, source.segment_id)
+    except InputError as error:
+        return [Mark((node_id, source.segment_id), source.node.GetName(), source, error)]
+    return [
+        Mark((node_id, item), source.node.GetName() if source.is_own else roi.name, source, _request(ct, roi))
+        for item, roi in rois.items()
+    ]
+
+
+def change_events(node: Node) -> list[int]:
+    events = [vtk.vtkCommand.ModifiedEvent, node.TransformModifiedEvent]
+    if node.IsA("vtkMRMLSegmentationNode"):
+        kinds = slicer.vtkSegmentation
+        return [
+            *events,
+            kinds.SourceRepresentationModified,
+            kinds.SegmentAdded,
+            kinds.SegmentRemoved,
+            kinds.SegmentModified,
+        ]
+    if node.IsA("vtkMRMLMarkupsNode"):
+        return [*events, node.PointAddedEvent, node.PointModifiedEvent, node.PointRemovedEvent]
+    return [*events, node.ImageDataModifiedEvent]
+
+
+def _request(ct: Volume, roi: Roi) -> Request | InputError:
+    try:
+        block = cut_block(ct, roi)
+    except InputError as error:
+        return error
+    return Request(block, roi, digest(block, roi))

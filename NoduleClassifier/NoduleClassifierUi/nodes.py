@@ -1,0 +1,98 @@
+"""Between MRML nodes, in RAS, and the library's types, in LPS. Nothing else converts."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from numpy.typing import ArrayLike
+from slicer.i18n import tr as _
+from vtk.util import numpy_support
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, as_position
+from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Grid, Volume
+
+Node = Any  # MRML has no type stubs
+
+
+def to_ras(lps: ArrayLike) -> Array:
+    return np.asarray(lps) @ RAS_TO_LPS[:3, :3]
+
+
+def ijk_to_ras(volume: Volume) -> Array:
+    return RAS_TO_LPS @ volume.grid.ijk_to_lps
+
+
+def read_ct(node: Node) -> Volume:
+    """The node's own voxels, not a copy, placed where the views show them."""
+    if node.GetImageData() is None or node.GetImageData().GetPointData().GetScalars() is None:
+        raise InputError(_("The chosen volume is empty. Choose a CT."))
+    matrix = vtk.vtkMatrix4x4()
+    node.GetIJKToRASMatrix(matrix)
+    return _volume(slicer.util.arrayFromVolume(node), _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix))
+
+
+def read_marks(node: Node, segment_id: str) -> dict[str, Roi]:
+    """The nodules that a node marks, each under an ID that lasts. No segment ID means all segments."""
+    if node.IsA("vtkMRMLSegmentationNode"):
+        wanted = [own for own in node.GetSegmentation().GetSegmentIDs() if segment_id in ("", own)]
+        return {own: _mask(node, own) for own in wanted}
+    if node.IsA("vtkMRMLMarkupsROINode"):
+        return {"": _box(node)}
+    placed = [
+        n
+        for n in range(node.GetNumberOfControlPoints())
+        if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
+    ]
+    positions = [RAS_TO_LPS[:3, :3] @ list(node.GetNthControlPointPositionWorld(n)) for n in placed]
+    if node.IsA("vtkMRMLMarkupsLineNode"):  # drawn across the nodule
+        return (
+            {"": Point(as_position(np.mean(positions, axis=0)), node.GetName())} if len(placed) == 2 else {}
+        )
+    if not node.IsA("vtkMRMLMarkupsFiducialNode"):
+        raise InputError(_("This kind of markup is not supported. Use points, a line or a box."))
+    return {
+        node.GetNthControlPointID(n): Point(
+            as_position(position), node.GetNthControlPointLabel(n) or node.GetName()
+        )
+        for n, position in zip(placed, positions, strict=True)
+    }
+
+
+def _volume(voxels: Array, ijk_to_lps: Array) -> Volume:
+    return Volume(voxels, Grid.from_ijk(voxels.shape, ijk_to_lps).affine)
+
+
+def _to_lps(node: Node) -> Array:
+    """From the node's own coordinates, through its parent transforms."""
+    parent, matrix = node.GetParentTransformNode(), vtk.vtkMatrix4x4()
+    if parent and not parent.IsTransformToWorldLinear():
+        message = _("'{name}' is under a non-linear transform. Harden it in the Data module.")
+        raise InputError(message.format(name=node.GetName()))
+    slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, None, matrix)
+    return RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def _box(node: Node) -> Box:
+    to_lps = _to_lps(node) @ slicer.util.arrayFromVTKMatrix(node.GetObjectToNodeMatrix())
+    scales = np.linalg.norm(to_lps[:3, :3], axis=0)
+    x, y, z = map(as_position, (to_lps[:3, :3] / scales).T)
+    return Box(as_position(to_lps[:3, 3]), as_position(scales * node.GetSize()), (x, y, z), node.GetName())
+
+
+def _mask(node: Node, segment_id: str) -> Mask:
+    segment = node.GetSegmentation().GetSegment(segment_id)
+    if not node.GetSegmentation().ContainsRepresentation("Binary labelmap"):
+        node.CreateBinaryLabelmapRepresentation()
+    labels = node.GetBinaryLabelmapInternalRepresentation(segment_id)
+    if labels is None or labels.IsEmpty():
+        return Mask(Volume(np.zeros((0, 0, 0), bool), np.eye(4)), segment.GetName())
+    matrix, from_extent = vtk.vtkMatrix4x4(), np.eye(4)
+    labels.GetImageToWorldMatrix(matrix)
+    from_extent[:3, 3] = labels.GetExtent()[::2]
+    voxels = numpy_support.vtk_to_numpy(labels.GetPointData().GetScalars()).reshape(
+        labels.GetDimensions()[::-1]
+    )
+    ijk_to_lps = _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ from_extent
+    return Mask(_volume(voxels == segment.GetLabelValue(), ijk_to_lps), segment.GetName())

@@ -1,0 +1,177 @@
+"""The module's panel: choosing the CT and the model, and marking nodules."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS
+from NoduleClassifierUi.nodes import Node
+from NoduleClassifierUi.overlay import Overlay
+from NoduleClassifierUi.placing import BOX, POINT, Placing
+from NoduleClassifierUi.reading import Source
+from NoduleClassifierUi.results_view import ResultsView
+from NoduleClassifierUi.scoring import Scoring
+
+_FILE_PATTERNS = "*.mrk.json *.fcsv *.nrrd *.nii *.nii.gz *.mha *.mhd"
+
+
+class Panel(slicer.util.VTKObservationMixin):
+    def __init__(self, ui_file: str, scoring: Scoring) -> None:
+        super().__init__()
+        self.widget = slicer.util.loadUI(ui_file)
+        self.ui = slicer.util.childWidgetVariables(self.widget)
+        self.scoring, self.placing = scoring, Placing(self._on_placed)
+        self._overlay, self._results = Overlay(), ResultsView(self.ui, scoring)
+        self._complaint = ""
+        scoring.on_change = self._refresh
+
+        self.ui.modelSelector.addItems(list(CLASSIFIERS))
+        self.ui.ctSelector.setMRMLScene(slicer.mrmlScene)
+        self.ui.markSelector.setMRMLScene(slicer.mrmlScene)
+        self.ui.ctSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
+        self.ui.markSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_existing_chosen)
+        self.ui.modelSelector.connect("currentIndexChanged(int)", self._on_model_chosen)
+        self.ui.clickButton.connect("clicked(bool)", lambda on: self._place(POINT, on))
+        self.ui.boxButton.connect("clicked(bool)", lambda on: self._place(BOX, on))
+        self.ui.loadButton.connect("clicked()", self._on_load)
+        self.ui.classifyButton.connect("clicked()", self._on_classify)
+        self.ui.removeButton.connect("clicked()", self._on_remove)
+        self.ui.cancelButton.connect("clicked()", scoring.cancel)
+        self.ui.retryButton.connect("clicked()", self._on_retry)
+        self._on_existing_chosen()
+        scoring.set_ct(self.ui.ctSelector.currentNode())
+
+    def close(self) -> None:
+        self.placing.stop()
+        self.removeObservers()
+        self.ui.ctSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
+        self.ui.markSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._on_existing_chosen)
+        self.scoring.on_change = lambda: None
+        self._overlay.close()
+
+    def load(self, path: str) -> None:
+        """Load a markup or segmentation file into the scene, and classify what it marks."""
+        with self._user_action():
+            if Path(path).suffix.lower() in (".json", ".fcsv"):
+                node = slicer.mrmlScene.GetNodeByID(slicer.modules.markups.logic().LoadMarkups(path) or "")
+            else:
+                node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(path)
+            if node is None:
+                raise InputError(
+                    _("{path} is no markup or segmentation that Slicer can read.").format(path=path)
+                )
+            if node.IsA("vtkMRMLSegmentationNode"):
+                node.CreateDefaultDisplayNodes()
+                node.GetDisplayNode().SetVisibility2DFill(False)  # it would mix with the tint
+            self.ui.markSelector.setCurrentNode(node)
+            self._classify(Source(node))
+
+    @contextmanager
+    def _user_action(self) -> Iterator[None]:
+        self._complaint = ""
+        try:
+            yield
+        except InputError as error:
+            self._complaint = str(error)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        usable = self.scoring.ct is not None and not self.scoring.problem
+        for button, node_class in ((self.ui.clickButton, POINT), (self.ui.boxButton, BOX)):
+            button.enabled = usable
+            button.checked = bool(self.placing.node and self.placing.node.IsA(node_class))
+        self.ui.loadButton.enabled = usable
+        self.ui.classifyButton.enabled = usable and self.ui.markSelector.currentNode() is not None
+        self.ui.modelSelector.currentIndex = self.ui.modelSelector.findText(self.scoring.model)
+        self.ui.messageLabel.text = self.scoring.problem or self._complaint
+        self.ui.messageLabel.visible = bool(self.ui.messageLabel.text)
+        self._results.refresh()
+        self._overlay.show(
+            self.scoring.ct, [entry.finding for entry in self.scoring.entries if entry.finding]
+        )
+
+    def _on_ct_chosen(self) -> None:
+        with self._user_action():
+            self.placing.stop()
+            self.scoring.set_ct(self.ui.ctSelector.currentNode())
+            self._show_ct()
+
+    def _show_ct(self) -> None:
+        ct = self.scoring.ct
+        views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+        if (
+            ct
+            and not slicer.mrmlScene.IsBatchProcessing()
+            and all(view.GetBackgroundVolumeID() != ct.GetID() for view in views)
+        ):
+            slicer.util.setSliceViewerLayers(background=ct, fit=True)
+
+    def _on_model_chosen(self) -> None:
+        if self.ui.modelSelector.currentText not in ("", self.scoring.model):
+            self.scoring.set_model(self.ui.modelSelector.currentText)
+
+    def _place(self, node_class: str, on: bool) -> None:
+        with self._user_action():
+            self.placing.stop()
+            if on:
+                self.scoring.prepare_worker()
+                self._show_ct()
+                self.placing.start(node_class)
+
+    def _on_placed(self, node: Node) -> None:
+        with self._user_action():
+            if node:
+                self.scoring.add(Source(node))
+
+    def _on_existing_chosen(self) -> None:
+        self.removeObservers()
+        node = self.ui.markSelector.currentNode()
+        if node and node.IsA("vtkMRMLSegmentationNode"):
+            kinds = slicer.vtkSegmentation
+            for event in (kinds.SegmentAdded, kinds.SegmentRemoved, kinds.SegmentModified):
+                self.addObserver(node, event, self._list_segments)
+        self._list_segments()
+        self._refresh()
+
+    def _list_segments(self, caller: Node = None, event: str = "") -> None:
+        node, selector = self.ui.markSelector.currentNode(), self.ui.segmentSelector
+        segmentation = node.GetSegmentation() if node and node.IsA("vtkMRMLSegmentationNode") else None
+        chosen = selector.currentData
+        selector.clear()
+        selector.addItem(_("All segments"), "")
+        if segmentation:
+            for segment_id in segmentation.GetSegmentIDs():
+                selector.addItem(segmentation.GetSegment(segment_id).GetName(), segment_id)
+        selector.currentIndex = max(0, selector.findData(chosen))
+        selector.visible = segmentation is not None
+
+    def _on_load(self) -> None:
+        kinds = _("Markups and segmentations") + f" ({_FILE_PATTERNS})"
+        if path := qt.QFileDialog.getOpenFileName(self.widget, _("Load a markup or segmentation"), "", kinds):
+            self.load(path)
+
+    def _on_classify(self) -> None:
+        with self._user_action():
+            self._classify(Source(self.ui.markSelector.currentNode(), self.ui.segmentSelector.currentData))
+
+    def _classify(self, source: Source) -> None:
+        self.scoring.prepare_worker()
+        self._show_ct()
+        self.scoring.add(source)
+        if not any(entry.mark.source.node is source.node for entry in self.scoring.entries):
+            message = _("'{name}' marks nothing yet. Place a point or add a segment in it.")
+            raise InputError(message.format(name=source.node.GetName()))
+
+    def _on_remove(self) -> None:
+        if entry := self._results.chosen:
+            self.scoring.remove(entry.mark.source)
+
+    def _on_retry(self) -> None:
+        with self._user_action():
+            self.scoring.prepare_worker()
+            self.scoring.retry()

@@ -1,0 +1,1 @@
+# Slicer's packaging steps have no part in the test.

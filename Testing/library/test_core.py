@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from NoduleClassifierLib.core.encoding import digest, roi_from_json, roi_to_json
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.files import file_stem, replacing
+from NoduleClassifierLib.core.measurements import measure
+from NoduleClassifierLib.core.roi import Box, Mask, Point, cut_block
+from NoduleClassifierLib.core.volume import Grid, Volume
+from shapes import ellipsoid, positions, reoriented
+
+GRID = Grid.axial((5, 6, 7), (2.5, 0.7, 0.8), (10, 20, 30))
+NUMBERED = Volume(np.arange(210).reshape(GRID.shape), GRID.affine)
+FINE = Grid.axial((61, 81, 81), (0.6, 0.6, 0.6), (-24, -24, -18))
+
+
+def test_an_axial_grid_runs_left_back_and_up():
+    assert GRID.to_lps([1, 2, 3]) == pytest.approx([12.4, 21.4, 32.5])
+    assert GRID.to_index([12.4, 21.4, 32.5]) == pytest.approx([1, 2, 3])
+
+
+@given(st.permutations(range(3)), st.tuples(*[st.booleans()] * 3))
+def test_any_axis_order_becomes_the_same_axial_volume(order, flips):
+    axial = reoriented(NUMBERED, order, flips).axial()
+    assert np.array_equal(axial.voxels, NUMBERED.voxels)
+    assert axial.affine == pytest.approx(NUMBERED.affine)
+
+
+def test_an_oblique_volume_keeps_its_anatomy_in_place():
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("xz", (20, 30), degrees=True).as_matrix()
+    ball = ellipsoid(Grid(FINE.shape, turn @ FINE.affine), (3, -2, 1), 12)
+    axial = Volume(np.where(ball.voxels, 0, -1000), ball.affine).axial()
+    assert np.count_nonzero(axial.affine[:3, :3]) == 3
+    inside = positions(axial.grid)[axial.voxels > -500]
+    assert inside.mean(0) == pytest.approx((3, -2, 1), abs=0.1)
+    assert len(inside) * axial.grid.voxel_mm3 == pytest.approx(np.pi / 6 * 12**3, rel=0.03)
+
+
+@given(st.tuples(st.floats(-150, 150), st.floats(-110, 110), st.floats(-36, 34)))
+def test_cutting_a_block_again_changes_nothing(phantom, position):
+    block = cut_block(phantom, Point(position))
+    assert digest(cut_block(block, Point(position)), Point(position)) == digest(block, Point(position))
+
+
+def test_the_digest_follows_voxels_and_geometry_but_not_names():
+    original = digest(NUMBERED, Point((1, 2, 3), "a"))
+    assert digest(NUMBERED, Point((1, 2, 3), "b")) == original
+    assert digest(NUMBERED, Point((1, 2, 3.01))) != original
+    assert digest(Volume(NUMBERED.voxels + 1, NUMBERED.affine), Point((1, 2, 3))) != original
+
+
+@pytest.mark.parametrize(
+    "roi", [Point((1, 2, 3), "p"), Box((1, 2, 3), (4, 5, 6), name="b"), Mask(NUMBERED, "m")]
+)
+def test_marks_survive_json(roi):
+    again = roi_from_json(json.loads(json.dumps(roi_to_json(roi))))
+    assert (type(again), again.name, digest(NUMBERED, again)) == (type(roi), roi.name, digest(NUMBERED, roi))
+
+
+@pytest.mark.parametrize(
+    ("roi", "status", "words"),
+    [
+        (Point((0, 0, 500)), Status.OUTSIDE_SCAN, "outside the scan"),
+        (Point((-12, -21, 35)), Status.OUTSIDE_SCAN, "would fit as RAS"),
+        (Point((12, 21, 35)), Status.INVALID, "not in HU"),
+        (Box((12, 21, 35), (0, 5, 5)), Status.INVALID, "no size"),
+        (Box((12, 21, 35), (500, 5, 5)), Status.TOO_LARGE, "limit of 120 mm"),
+        (Mask(Volume(np.zeros(GRID.shape), GRID.affine)), Status.EMPTY_MASK, "empty"),
+    ],
+)
+def test_unusable_marks_say_why(roi, status, words):
+    with pytest.raises(InputError, match=words) as refusal:
+        cut_block(NUMBERED, roi)
+    assert refusal.value.status is status
+
+
+@pytest.mark.parametrize(
+    ("diameters", "plane", "short"),
+    [((20, 12, 8), "axial", 12), ((12, 8, 20), "coronal", 12), ((6, 10, 16), "sagittal", 10)],
+)
+def test_axes_and_volume_of_ellipsoids(diameters, plane, short):
+    size = measure(ellipsoid(FINE, (0.1, 0.2, 0.15), diameters))
+    assert size.long_axis_mm == pytest.approx(max(diameters), abs=0.6)
+    assert size.volume_mm3 == pytest.approx(np.pi / 6 * np.prod(diameters), rel=0.02)
+    assert (size.plane, size.short_axis_mm) == (plane, pytest.approx(short, abs=0.6))
+
+
+def test_one_voxel_is_measured_between_its_faces():
+    size = measure(Volume(np.ones((1, 1, 1), bool), Grid.axial((1, 1, 1), (0.5, 0.8, 0.7), 0).affine))
+    assert (size.long_axis_mm, size.short_axis_mm, size.volume_mm3) == pytest.approx(
+        (0.8, 0.7, 0.28), abs=0.011
+    )
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    target = tmp_path / "result.txt"
+    target.write_text("old")
+    with pytest.raises(OSError, match="disk full"), replacing(target) as partial:
+        partial.write_text("half")
+        raise OSError("disk full")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_names_stay_inside_one_file_name():
+    assert file_stem("../a b/ü:1") == "..%2Fa b%2Fü%3A1"
+    assert file_stem("a/b") != file_stem("a%2Fb")

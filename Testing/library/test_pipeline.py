@@ -1,0 +1,107 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import logit
+
+from NoduleClassifierLib import Box, Case, InputError, Mask, Point, Status, Volume, classify
+from NoduleClassifierLib.core.measurements import dice
+from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS, WEIGHTS
+from shapes import ellipsoid, positions, reoriented
+
+SPICULATED, SMOOTH, CALCIFIED = NODULES
+
+
+@pytest.fixture(scope="module")
+def case(phantom):
+    return classify(phantom, *(nodule.click for nodule in NODULES))
+
+
+def test_clicks_outline_the_phantom_nodules(phantom, case):
+    for nodule, finding in zip(NODULES, case.findings, strict=True):
+        truth = ellipsoid(phantom.grid, nodule.center, nodule.diameter_mm).voxels
+        assert dice(finding.outline.mask_on(phantom.grid).voxels, truth) > 0.7, nodule.name
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS)
+def test_the_spiculated_nodule_alone_looks_malignant(phantom, model):
+    findings = classify(phantom, *(nodule.click for nodule in NODULES), model=model).findings
+    assert [finding.probability > 0.5 for finding in findings] == [True, False, False]
+    assert all(bool(finding.slices) == (model != "mvcnn") for finding in findings)
+
+
+def test_a_nodule_is_the_sum_of_its_slices(case):
+    finding = case.findings[0]
+    scores = [one.probability for one in finding.slices]
+    assert logit(finding.probability) == pytest.approx(logit(scores).mean(), abs=0.01)
+    heights = np.unique(positions(finding.outline.grid)[finding.outline.voxels][:, 2])
+    assert [one.position_mm for one in finding.slices] == pytest.approx(heights)
+
+
+@settings(max_examples=6)
+@given(st.permutations(range(3)), st.tuples(*[st.booleans()] * 3), st.tuples(*[st.integers(-300, 300)] * 3))
+def test_results_do_not_depend_on_axes_or_origin(phantom, case, order, flips, shift):
+    moved = reoriented(phantom, order, flips)
+    moved.affine[:3, 3] += shift
+    (finding,) = classify(moved, Point(tuple(np.add(SMOOTH.center, shift)))).findings
+    assert finding.probability == pytest.approx(case.findings[1].probability, abs=1e-4)
+    assert finding.measurements == case.findings[1].measurements
+
+
+def test_a_mask_is_used_as_given(phantom, case):
+    clicked = case.findings[0]
+    (given,) = classify(phantom, Mask(reoriented(clicked.outline, (1, 2, 0), (True, True, False)))).findings
+    assert (given.probability, given.measurements) == (clicked.probability, clicked.measurements)
+
+
+def test_a_box_finds_the_nodule_and_limits_its_outline(phantom, case):
+    roomy, tight = Box(SPICULATED.center, (34, 34, 34)), Box(SPICULATED.center, (30, 30, 8))
+    whole, cut = classify(phantom, roomy, tight).findings
+    assert whole.measurements.volume_mm3 == pytest.approx(case.findings[0].measurements.volume_mm3, rel=0.15)
+    assert [one.position_mm for one in cut.slices] == [-3, -1.5, 0, 1.5, 3]
+
+
+def test_marks_without_a_result_say_why_beside_the_others(phantom):
+    far_apart = ellipsoid(phantom.grid, (60, 0, 0), 5).voxels | ellipsoid(phantom.grid, (90, 0, 0), 5).voxels
+    marks = Point((0, 0, 900)), Point((0, -40, 0)), Mask(Volume(far_apart, phantom.affine)), SMOOTH.click
+    findings = classify(phantom, *marks).findings
+    assert [one.status for one in findings] == [
+        Status.OUTSIDE_SCAN,
+        Status.NO_NODULE,
+        Status.INVALID,
+        Status.OK,
+    ]
+    assert [one.probability is None for one in findings] == [True, True, True, False]
+    assert "2 parts" in findings[2].message
+
+
+def test_a_case_survives_json(case):
+    stored = json.loads(json.dumps(case.to_json(with_outlines=True)))
+    again = Case.from_json(stored)
+    assert again.to_json() == case.to_json()
+    assert np.array_equal(again.findings[0].outline.voxels, case.findings[0].outline.voxels)
+    with pytest.raises(InputError, match="format version 2"):
+        Case.from_json(stored | {"format_version": 2})
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "words"),
+    [
+        ("network.onnx", lambda content: content[:-1], "does not match its checksum"),
+        ("model.json", lambda content: content[:50], "is damaged"),
+        ("model.json", lambda content: content.replace(b'_version": 1', b'_version": 2'), "format version 2"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(phantom, tmp_path, file, change, words):
+    folder = shutil.copytree(CLASSIFIERS["mvcnn"], tmp_path / "model")
+    (folder / file).write_bytes(change((folder / file).read_bytes()))
+    with pytest.raises(InputError, match=words):
+        classify(phantom, SMOOTH.click, model=folder)
+
+
+def test_the_bundled_models_fit_their_budget():
+    assert sum(path.stat().st_size for path in WEIGHTS.rglob("*.*")) < 32e6

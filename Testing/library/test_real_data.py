@@ -1,0 +1,53 @@
+"""The bundled models on LIDC-IDRI."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from NoduleClassifierLib import read_ct
+from NoduleClassifierLib.core.measurements import dice
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
+from NoduleClassifierLib.inference.model_card import ModelCard
+from support import patient_clicks, read_csv
+
+
+def test_clicks_on_the_dicom_series_match_those_on_its_cubes(cli, data, patient_folder):
+    clicks = {name: "--point={},{},{}".format(*click) for name, click in patient_clicks(data).items()}
+    run = cli("classify", patient_folder, *clicks.values(), "--json")
+    nodules = json.loads(run.out)["nodules"]
+    assert (run.code, len(nodules)) == (0, 4)
+    for name, nodule in list(zip(clicks, nodules, strict=True))[1:]:  # the first is cut short in its cube
+        cube = cli("classify", data / "cubes" / "image" / f"{name}.nii.gz", clicks[name], "--json")
+        assert json.loads(cube.out)["nodules"][0]["probability"] == pytest.approx(
+            nodule["probability"], abs=0.02
+        )
+
+
+def test_the_segmenter_outlines_patients_it_has_not_seen(cli, data, tmp_path):
+    manifest = data / "cubes" / "manifest.csv"
+    rows = read_csv(manifest)
+    assert {row["patient_id"] for row in rows} == set(ModelCard.read(SEGMENTER).training["excluded_patients"])
+    cli("batch", manifest, "--from", "point", "--out", tmp_path / "r.csv", "--masks", tmp_path)
+    scores = [
+        dice(read_ct(found).voxels > 0, read_ct(manifest.parent / row["mask"]).voxels > 0)
+        if found.exists()
+        else 0
+        for row in rows
+        for found in [tmp_path / f"{row['nodule_id']}.nii.gz"]
+    ]
+    assert np.mean(scores) >= 0.68
+
+
+@pytest.mark.parametrize("model", ["tmme", "mvcnn"])
+def test_a_card_reports_its_predictions_on_the_manifest_folds(data, model):
+    manifest = {row["nodule_id"]: row for row in read_csv(data / "stacks" / "manifest.csv")}
+    rows = read_csv(CLASSIFIERS[model] / "out-of-fold.csv")
+    assert {row["nodule_id"]: row["fold"] for row in rows} == {
+        key: row["fold"] for key, row in manifest.items()
+    }
+    medians = np.array([np.median(np.int_(manifest[row["nodule_id"]]["malignancy"].split())) for row in rows])
+    probabilities = np.array([float(row["probability"]) for row in rows])
+    auc = roc_auc_score(medians[medians != 3] > 3, probabilities[medians != 3])
+    assert ModelCard.read(CLASSIFIERS[model]).cross_validation["all"]["auc"] == pytest.approx(auc, abs=1e-4)

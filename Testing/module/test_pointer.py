@@ -1,0 +1,166 @@
+"""The module as a reader meets it: a real pointer, and the pixels on the screen."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from NoduleClassifierLib import Point, classify
+from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.reports.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
+from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
+from support import patient_clicks
+
+SPICULATED, SMOOTH, _ = NODULES
+RIGHT_BUTTON, WHEEL_UP = 3, 4
+
+
+def ras(lps):
+    return np.multiply(lps, (-1, -1, 1))
+
+
+def is_colored(pixels):
+    return np.ptp(pixels, axis=-1) > 0.08
+
+
+def assert_tinted(user, position, probability):
+    """The grey under the tint is unknown, so compare how the channels differ."""
+    seen, tint = user.see()[user.pixel_of(position)], TINT_OPACITY * probability_color(probability)
+    assert seen - seen.mean() == pytest.approx(tint - tint.mean(), abs=0.02)
+
+
+def labels(slicer, view="Red"):
+    window = slicer.app.layoutManager().sliceWidget(view).sliceView().renderWindow()
+    renderer = window.GetRenderers().GetFirstRenderer()
+    actors = [one for one in renderer.GetViewProps() if one.IsA("vtkTextActor") and one.GetVisibility()]
+    return {one.GetInput(): one for one in actors if "%" in (one.GetInput() or "")}, renderer
+
+
+def click_nodule(user, panel, nodule):
+    user.look_at(ras(nodule.center))
+    user.press(panel.ui.clickButton)
+    user.click_at(ras(nodule.center))
+
+
+def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, phantom):
+    click_nodule(user, panel, SPICULATED)
+    (finding,) = results()
+    clicked = panel.scoring.entries[0].mark.request.roi.position
+    assert clicked == pytest.approx(SPICULATED.center, abs=0.3)
+    assert finding.probability == pytest.approx(
+        classify(phantom, Point(clicked)).findings[0].probability, abs=1e-3
+    )
+    assert not panel.ui.clickButton.checked
+    assert "not a medical device" in panel.ui.noticeLabel.text
+
+    here = next(one for one in finding.slices if one.position_mm == 0)
+    assert_tinted(user, ras(SPICULATED.center) + np.array([4, 4, 0]), here.probability)
+    seen = user.see()
+    assert not is_colored(seen[user.pixel_of(ras(SPICULATED.center) + np.array([0, 25, 0]))])
+    legend = seen[:, -90:].reshape(-1, 1, 3)
+    assert (np.abs(legend - probability_color([0.02, 0.5, 0.98])).max(-1).min(0) < 0.03).all()
+
+    shown, renderer = labels(slicer)
+    ((text, actor),) = shown.items()
+    assert text == f"Nodule 1: {percent(finding.probability)}\nThis slice: {percent(here.probability)}"
+    size, (left, bottom) = [0, 0], np.int_(actor.GetPosition())
+    actor.GetSize(renderer, size)
+    under_label = seen[::-1][bottom : bottom + int(size[1]), left : left + int(size[0])]
+    assert (under_label > 0.9).all(-1).sum() > 100  # white letters
+    assert not is_colored(under_label).any()  # and none of the nodule
+    assert list(labels(slicer, "Green")[0]) == [f"Nodule 1: {percent(finding.probability)}"]
+
+
+def test_picking_a_slice_jumps_there_and_the_label_follows_the_wheel(panel, ct, user, results, slicer):
+    click_nodule(user, panel, SPICULATED)
+    slices = results()[0].slices
+    assert panel.ui.sliceTable.rowCount == len(slices)
+    user.pick_row(panel.ui.sliceTable, len(slices) - 2)
+    red = slicer.app.layoutManager().sliceWidget("Red").sliceLogic()
+    assert red.GetSliceOffset() == pytest.approx(slices[1].position_mm)
+    assert_tinted(user, [72, -18, slices[1].position_mm], slices[1].probability)
+    user.click_at([100, 10, slices[1].position_mm], WHEEL_UP)
+    assert red.GetSliceOffset() == pytest.approx(slices[2].position_mm)
+    assert next(iter(labels(slicer)[0])).endswith(f"This slice: {percent(slices[2].probability)}")
+    red.SetSliceOffset(30)
+    assert not labels(slicer)[0]
+    assert not is_colored(user.see()[:, :-90]).any()
+
+
+def test_drawing_a_box(panel, ct, user, results):
+    center = ras(SMOOTH.center)
+    user.look_at(center)
+    user.press(panel.ui.boxButton)
+    user.click_at(center - (7, 7, 0))
+    assert not panel.scoring.entries
+    user.click_at(center + np.array([7, 7, 0]))
+    (finding,) = results()
+    assert panel.scoring.entries[0].mark.request.roi.size == pytest.approx((14, 14, 14), abs=0.5)
+    assert finding.measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=1.5)
+
+
+@pytest.mark.parametrize("corners", [0, 1])
+def test_giving_up_leaves_no_markup(panel, ct, user, results, slicer, corners):
+    user.look_at(ras(SMOOTH.center))
+    user.press(panel.ui.boxButton)
+    for _ in range(corners):
+        user.click_at(ras(SMOOTH.center))
+    user.click_at(ras(SMOOTH.center) + np.array([9, 9, 0]), RIGHT_BUTTON)
+    assert (results(), panel.ui.boxButton.checked) == ([], False)
+    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsNode")
+
+
+def test_a_model_without_slice_scores_says_so_and_shows_none(panel, ct, user, results, points, slicer):
+    panel.ui.modelSelector.currentIndex = panel.ui.modelSelector.findText("mvcnn")
+    points(SPICULATED.center)
+    (finding,) = results()
+    user.look_at(ras(SPICULATED.center))
+    assert NO_SLICE_SCORES in panel.ui.detailsLabel.text
+    assert not panel.ui.sliceTable.visible
+    assert list(labels(slicer)[0]) == [f"F-1: {percent(finding.probability)}"]
+    seen = user.see()
+    assert is_colored(seen).sum() > 200
+    assert np.abs(seen[is_colored(seen)] - OUTLINE_COLOR).max() < 0.02
+
+
+def test_nothing_is_drawn_over_another_volume(panel, ct, user, results, points, slicer):
+    points(SPICULATED.center)
+    results()
+    user.look_at(ras(SPICULATED.center))
+    assert is_colored(user.see()).any()
+    slicer.util.setSliceViewerLayers(background=slicer.modules.volumes.logic().CloneVolume(ct, "Other"))
+    assert not is_colored(user.see()).any()
+    assert not labels(slicer)[0]
+
+
+def test_the_panel_and_the_command_line_agree_on_a_real_series(
+    panel, user, results, slicer, data, patient_folder
+):
+    from slicer_host.patient import load_series
+
+    panel.ui.ctSelector.setCurrentNode(load_series(patient_folder))
+    clicks = patient_clicks(data).values()
+    for click in clicks:
+        user.look_at(ras(click))
+        user.press(panel.ui.clickButton)
+        user.click_at(ras(click))
+        placed = slicer.mrmlScene.GetFirstNodeByName(f"Nodule {len(results())}")
+        assert list(placed.GetNthControlPointPosition(0)) == pytest.approx(ras(click), abs=0.3)
+        placed.SetNthControlPointPosition(0, *ras(click))  # a pointer is only as exact as a screen pixel
+
+    script = "from NoduleClassifierLib.cli.app import main; main()"
+    arguments = [
+        "classify",
+        patient_folder,
+        "--json",
+        *("--point={},{},{}".format(*click) for click in clicks),
+    ]
+    printed = json.loads(subprocess.check_output([sys.executable, "-c", script, *arguments]))["nodules"]
+    assert len(printed) == 4
+    for row, (finding, expected) in enumerate(zip(results(), printed, strict=True)):
+        assert finding.probability == pytest.approx(expected["probability"], abs=1e-3)
+        assert finding.measurements.volume_mm3 == pytest.approx(expected["volume_mm3"], abs=0.1)
+        assert finding.to_json()["slices"] == [pytest.approx(one, abs=1e-3) for one in expected["slices"]]
+        assert panel.ui.noduleTable.item(row, 2).text() == percent(expected["probability"])

@@ -1,0 +1,187 @@
+"""Existing markups and segments, changes in the scene, and the worker's life."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+from NoduleClassifierLib import Status, classify
+from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.volume_files import write_volume
+from shapes import ellipsoid
+
+SPICULATED, SMOOTH, CALCIFIED = NODULES
+
+
+def probabilities(findings):
+    return [finding.probability for finding in findings]
+
+
+def expected(ct, *rois, **options):
+    return pytest.approx(probabilities(classify(ct, *rois, **options).findings), abs=1e-3)
+
+
+def save(slicer, node, path):
+    storage = node.CreateDefaultStorageNode()
+    storage.UnRegister(None)
+    slicer.mrmlScene.AddNode(storage).SetFileName(str(path))
+    assert storage.WriteData(node)
+    return path
+
+
+@pytest.fixture
+def segmentation(slicer, ct, phantom):
+    """Two segments that overlap, and so lie in two layers."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Segments")
+    node.SetReferenceImageGeometryParameterFromVolumeNode(ct)
+    for name, diameter in (("whole", 20), ("core", 10)):
+        node.GetSegmentation().AddEmptySegment(name, name)
+        node.GetSegmentation().SeparateSegmentLabelmap(name)
+        ball = ellipsoid(phantom.grid, SPICULATED.center, diameter).voxels.astype(np.uint8)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(ball, node, name, ct)
+    return node
+
+
+def test_the_self_test(panel):
+    importlib.import_module("NoduleClassifier").NoduleClassifierTest().runTest()
+    assert len(panel.scoring.entries) == 3
+
+
+def test_segments_agree_with_their_file(
+    panel, segmentation, results, classify_node, slicer, phantom, tmp_path
+):
+    panel.ui.markSelector.setCurrentNode(segmentation)
+    panel.ui.segmentSelector.currentIndex = panel.ui.segmentSelector.findText("core")
+    panel.ui.classifyButton.click()
+    assert [finding.name for finding in results()] == ["core"]
+    panel.ui.segmentSelector.currentIndex = 0
+    panel.ui.classifyButton.click()
+    assert probabilities(results()) == expected(phantom, save(slicer, segmentation, tmp_path / "s.seg.nrrd"))
+    assert [finding.measurements.volume_mm3 for finding in results()] == pytest.approx([4189, 524], rel=0.04)
+
+
+def test_a_turned_box_agrees_with_its_file(ct, results, classify_node, slicer, phantom, tmp_path):
+    box = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode", "Box")
+    c, s = np.cos(0.5), np.sin(0.5)
+    placement = np.array([[c, -s, 0, 72], [s, c, 0, -18], [0, 0, 1, 0], [0, 0, 0, 1]])
+    box.SetSize(30, 12, 26)
+    box.GetObjectToNodeMatrix().DeepCopy(slicer.util.vtkMatrixFromArray(placement))
+    classify_node(box)
+    (from_file,) = classify(phantom, save(slicer, box, tmp_path / "box.mrk.json")).findings
+    assert results()[0].measurements == from_file.measurements
+    assert np.array_equal(results()[0].outline.voxels, from_file.outline.voxels)
+
+
+def test_loading_files(panel, ct, user, results, points, slicer, phantom, tmp_path):
+    from slicer_host.widgets import FileDialog
+
+    marks = points(SMOOTH.center, CALCIFIED.center)
+    files = [save(slicer, marks, tmp_path / "points.mrk.json"), tmp_path / "ball.nii.gz"]
+    slicer.mrmlScene.RemoveNode(marks)
+    write_volume(ellipsoid(phantom.grid, SPICULATED.center, 20), files[1])
+    (tmp_path / "junk.mrk.json").write_text("junk")
+    for path in (*files, tmp_path / "junk.mrk.json"):
+        FileDialog.answer = str(path)
+        user.press(panel.ui.loadButton)
+    assert probabilities(results()) == expected(phantom, *files)
+    assert "is no markup or segmentation" in panel.ui.messageLabel.text
+
+
+def test_transforms_are_honoured(ct, results, points, slicer, phantom):
+    shift = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    matrix = np.eye(4)
+    matrix[:3, 3] = (-40, 8, 300)
+    slicer.util.updateTransformMatrixFromArray(shift, matrix)
+    marks = points(SMOOTH.center)
+    ct.SetAndObserveTransformNodeID(shift.GetID())
+    assert results()[0].status is Status.OUTSIDE_SCAN
+    marks.SetAndObserveTransformNodeID(shift.GetID())
+    assert probabilities(results()) == expected(phantom, SMOOTH.click)
+    assert results()[0].slices[0].position_mm == pytest.approx(306, abs=2)
+
+
+def test_a_result_follows_its_mark_and_model_while_the_worker_is_busy(panel, ct, results, points, phantom):
+    marks = points(SPICULATED.center)
+    assert panel.scoring.busy and panel.ui.progressRow.visible
+    marks.SetNthControlPointPosition(0, -62, 30, 9)
+    panel.ui.modelSelector.currentIndex = panel.ui.modelSelector.findText("mvcnn")
+    assert probabilities(results()) == expected(phantom, SMOOTH.click, model="mvcnn")
+    assert not panel.ui.progressRow.visible
+
+
+def test_editing_a_segment_or_the_ct_scores_again(segmentation, ct, results, classify_node, slicer, phantom):
+    classify_node(segmentation)
+    before = results()
+    smaller = ellipsoid(phantom.grid, SPICULATED.center, 6).voxels.astype(np.uint8)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(smaller, segmentation, "core", ct)
+    assert results()[1].outline.voxels.sum() == smaller.sum()
+    assert results()[0].fingerprint == before[0].fingerprint
+    slicer.util.arrayFromVolume(ct)[:] -= 200
+    slicer.util.arrayFromVolumeModified(ct)
+    assert results()[0].probability != before[0].probability
+
+
+def test_each_ct_keeps_its_own_nodules(panel, ct, results, points, slicer):
+    marks = points(SMOOTH.center)
+    first = probabilities(results())
+    panel.ui.ctSelector.setCurrentNode(slicer.modules.volumes.logic().CloneVolume(ct, "Other patient"))
+    assert (results(), panel.ui.noduleTable.rowCount, panel.ui.probabilityLabel.text) == ([], 0, "")
+    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    panel.ui.ctSelector.setCurrentNode(ct)
+    assert not panel.scoring.busy
+    assert probabilities(results()) == first
+    panel.ui.removeButton.click()
+    assert (results(), marks.GetNumberOfControlPoints(), marks.GetScene()) == ([], 1, slicer.mrmlScene)
+
+
+def test_deleting_the_ct_while_the_worker_is_busy(panel, ct, results, points, slicer, user):
+    points(SMOOTH.center)
+    slicer.mrmlScene.RemoveNode(ct)
+    user.wait(0.5)
+    assert (results(), panel.ui.clickButton.enabled) == ([], False)
+    assert not slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+
+
+def test_a_saved_scene_opens_without_scoring_again(panel, ct, results, points, slicer, tmp_path, monkeypatch):
+    points(SMOOTH.center, SPICULATED.center)
+    before = [finding.to_json(with_outline=True) for finding in results()]
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "case.mrb"))
+    slicer.mrmlScene.Clear()
+    assert results() == []
+    monkeypatch.setattr(panel.scoring.worker, "submit", lambda *request: pytest.fail("scored again"))
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
+    assert [finding.to_json(with_outline=True) for finding in results()] == before
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 2
+
+
+def test_the_worker_stays_warm(panel, ct, results, points):
+    points(SMOOTH.center)
+    results()
+    process = panel.scoring.worker.process.processId()
+    points(CALCIFIED.center)
+    assert [finding.status for finding in results()] == [Status.OK] * 2
+    assert panel.scoring.worker.process.processId() == process > 0
+
+
+def test_cancel_and_try_again(panel, ct, results, points, phantom):
+    points(SMOOTH.center, SPICULATED.center)
+    panel.ui.cancelButton.click()
+    assert (results(), panel.ui.detailsLabel.text) == ([None, None], "Cancelled.")
+    panel.ui.retryButton.click()
+    assert probabilities(results()) == expected(phantom, SMOOTH.click, SPICULATED.click)
+
+
+def test_a_dead_worker_is_reported_and_replaced(panel, ct, results, points):
+    panel.scoring.worker.stop()
+    points(SMOOTH.center, SPICULATED.center)
+    panel.scoring.worker.process.kill()
+    lost, scored = results()
+    assert (lost, scored.status) == (None, Status.OK)
+    assert "The scoring process stopped" in panel.ui.detailsLabel.text
+
+
+def test_declining_the_installation_says_what_to_do(panel, ct, slicer, monkeypatch):
+    monkeypatch.setattr(slicer.packaging, "pip_check", lambda requirements: False)
+    panel.ui.clickButton.click()
+    assert "accept the installation" in panel.ui.messageLabel.text
+    assert not panel.ui.clickButton.checked

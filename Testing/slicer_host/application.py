@@ -1,0 +1,97 @@
+"""The main window, `slicer.app`, and the loading of a scripted module."""
+
+import importlib
+import os
+import shlex
+import sys
+from types import SimpleNamespace
+
+import slicer
+from PySide6.QtWidgets import QApplication, QGridLayout, QVBoxLayout, QWidget
+
+from slicer_host import packaging, pythonqt, scripted_module, widgets
+from slicer_host.scene import create_scene
+from slicer_host.views import qMRMLLayoutManager
+
+_PANEL_WIDTH = 390
+
+
+class qSlicerScriptedLoadableModuleWidget:
+    def __init__(self, widget):
+        self.self = lambda: widget
+
+
+class Host:
+    """One for each process. `scratch` is a folder that outlives it."""
+
+    def __init__(self, module_file, scratch):
+        self.qt_application = QApplication([])
+        self.logic = create_scene(scratch)
+        self.layout = qMRMLLayoutManager(self.logic)
+        self._install_stand_ins()
+        _put_python_slicer_on_path(scratch)
+        self.window, panel = self._open_window()
+        self.widget = _load_module(module_file, panel)
+
+    def _install_stand_ins(self):
+        pythonqt.replacements.update(QUiLoader=widgets.ui_loader, QFileDialog=widgets.FileDialog)
+        i18n = SimpleNamespace(tr=lambda text: text, translate=lambda context, text: text)
+        sys.modules["qt"] = pythonqt
+        for name, module in {
+            "ScriptedLoadableModule": scripted_module,
+            "packaging": packaging,
+            "i18n": i18n,
+        }.items():
+            sys.modules[f"slicer.{name}"] = module
+            setattr(slicer, name, module)
+        slicer.qSlicerScriptedLoadableModuleWidget = qSlicerScriptedLoadableModuleWidget
+        manager = SimpleNamespace(module=lambda name: getattr(slicer.modules, name.lower(), None))
+        slicer.app = SimpleNamespace(
+            applicationLogic=lambda: self.logic,
+            layoutManager=lambda: pythonqt.to_pythonqt(self.layout),
+            moduleManager=lambda: manager,
+            processEvents=self.qt_application.processEvents,
+        )
+
+    def _open_window(self):
+        window, panel = QWidget(), QWidget()
+        panel.setFixedWidth(_PANEL_WIDTH)
+        QVBoxLayout(panel).setContentsMargins(0, 0, 0, 0)
+        grid = QGridLayout(window)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(2)
+        grid.addWidget(panel, 0, 0, 2, 1)
+        views = [self.layout.sliceWidget(name).sliceView() for name in self.layout.sliceViewNames()]
+        for view, place in zip(views, [(0, 1, 2, 1), (0, 2), (1, 2)], strict=True):
+            grid.addWidget(view._canvas, *place)
+        grid.setColumnStretch(1, 13)
+        grid.setColumnStretch(2, 7)
+        window.setGeometry(0, 0, 1400, 760)
+        window.setFixedSize(window.size())
+        window.show()
+        self.qt_application.processEvents()
+        for view in views:
+            view._connect()
+        return window, panel
+
+
+def _put_python_slicer_on_path(scratch):
+    launcher = scratch / "bin" / "PythonSlicer"
+    launcher.parent.mkdir()
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    launcher.chmod(0o755)
+    os.environ["PATH"] = f"{launcher.parent}{os.pathsep}{os.environ['PATH']}"
+
+
+def _load_module(module_file, panel):
+    name = module_file.stem
+    sys.path.insert(0, str(module_file.parent))  # Slicer adds this folder and no other
+    module = importlib.import_module(name)
+    description = SimpleNamespace(name=name, path=str(module_file))
+    setattr(slicer.modules, name.lower(), description)
+    getattr(module, name)(description)
+    widget = getattr(module, f"{name}Widget")(pythonqt.to_pythonqt(panel))
+    description.widgetRepresentation = lambda: qSlicerScriptedLoadableModuleWidget(widget)
+    widget.setup()
+    widget.enter()
+    return widget

@@ -1,0 +1,78 @@
+"""Someone at the screen: moves the real X pointer, and looks at what is drawn."""
+
+import subprocess
+import time
+
+import numpy as np
+import slicer
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QImage
+
+from slicer_host.pythonqt import to_pyside
+
+LEFT, RIGHT, WHEEL_UP = 1, 3, 4
+
+
+class User:
+    def __init__(self, host):
+        self._host = host
+
+    def wait(self, seconds=0.15):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self._host.qt_application.processEvents()
+            time.sleep(0.002)
+
+    def press(self, button):
+        self.wait()  # until the layout has settled
+        button = to_pyside(button)
+        assert button.isVisible() and button.isEnabled()
+        self._click(button.mapToGlobal(button.rect().center()), LEFT)
+
+    def pick_row(self, table, row):
+        self.wait()
+        table = to_pyside(table)
+        table.scrollToItem(table.item(row, 0))
+        self._click(table.viewport().mapToGlobal(table.visualItemRect(table.item(row, 0)).center()), LEFT)
+
+    def click_at(self, ras, button=LEFT, view="Red"):
+        canvas = self._host.layout.sliceWidget(view).sliceView()._canvas
+        row, column = self.pixel_of(ras, view)
+        self._click(canvas.mapToGlobal(QPoint(column, row)), button)
+
+    def pixel_of(self, ras, view="Red"):
+        """Row and column in `see`."""
+        node = self._host.layout.sliceWidget(view).mrmlSliceNode()
+        x, y, *_ = np.linalg.solve(slicer.util.arrayFromVTKMatrix(node.GetXYToRAS()), [*ras, 1])
+        return node.GetDimensions()[1] - 1 - round(y), round(x)
+
+    def look_at(self, ras, field_mm=120):
+        for name in self._host.layout.sliceViewNames():
+            node = self._host.layout.sliceWidget(name).mrmlSliceNode()
+            width, height, _ = node.GetDimensions()
+            node.SetFieldOfView(field_mm, field_mm * height / width, node.GetFieldOfView()[2])
+            node.JumpSliceByCentering(*ras)
+        self.wait()
+
+    def see(self, view="Red"):
+        """The view's pixels on the screen: [row, column, red/green/blue] from 0 to 1."""
+        canvas = self._host.layout.sliceWidget(view).sliceView()._canvas
+        image = self._grab().copy(canvas.geometry()).toImage().convertToFormat(QImage.Format_RGBA8888)
+        return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3] / 255
+
+    def screenshot(self, path):
+        assert self._grab().save(str(path))
+
+    def _grab(self):
+        self.wait()
+        self.wait(0.05)  # a slow render can use up the first wait
+        return self._host.qt_application.primaryScreen().grabWindow(
+            0, *self._host.window.geometry().getRect()
+        )
+
+    def _click(self, position, button):
+        x, y = position.toTuple()
+        # Slicer places a point where the pointer last moved, and only after a move inside the view.
+        for action in (["mousemove", x + 1, y + 1], ["mousemove", x, y], ["click", button]):
+            subprocess.run(["xdotool", *map(str, action)], check=True)
+            self.wait()
