@@ -66,7 +66,6 @@ class ViewLabels:
         # VTK reads text between dollar signs as mathematics, and a bar as a column break.
         actor.SetInput("\n".join(lines).replace("$", r"\$").replace("|", r"\|"))
         _style(actor.GetTextProperty(), 15)
-        actor.GetTextProperty().SetBackgroundOpacity(0.65)
         size = [0.0, 0.0]
         actor.GetSize(self._renderer, size)
         actor.SetPosition(*_beside(low[:2], high[:2], np.array(size), view - (_LEGEND_PX, 0)))
@@ -103,6 +102,8 @@ def _style(text: Any, size: int) -> None:
     text.SetFontSize(size)
     text.SetColor(1, 1, 1)
     text.SetBackgroundColor(0, 0, 0)
+    text.SetBackgroundOpacity(0.65)
+    text.ShadowOff()
     text.BoldOff()
     text.ItalicOff()
 
@@ -119,11 +120,9 @@ def _legend() -> Any:
     legend.SetLabelFormat("{:.0f}%")
     legend.SetNumberOfLabels(3)
     legend.SetBarRatio(0.22)
-    legend.SetVerticalTitleSeparation(8)
+    legend.SetVerticalTitleSeparation(12)
     legend.UnconstrainedFontSizeOn()
-    legend.DrawBackgroundOn()
-    legend.GetBackgroundProperty().SetColor(0, 0, 0)
-    legend.GetBackgroundProperty().SetOpacity(0.65)
+    legend.SetTextPad(3)
     _style(legend.GetTitleTextProperty(), 12)
     _style(legend.GetLabelTextProperty(), 12)
     return legend

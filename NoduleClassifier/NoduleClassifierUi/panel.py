@@ -103,12 +103,11 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def _show_ct(self) -> None:
         ct = self.scoring.ct
+        # The selector picks a first volume while it is loading; fitting to that would break the views.
+        if ct is None or ct.GetImageData() is None or slicer.mrmlScene.IsBatchProcessing():
+            return
         views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-        if (
-            ct
-            and not slicer.mrmlScene.IsBatchProcessing()
-            and all(view.GetBackgroundVolumeID() != ct.GetID() for view in views)
-        ):
+        if all(view.GetBackgroundVolumeID() != ct.GetID() for view in views):
             slicer.util.setSliceViewerLayers(background=ct, fit=True)
 
     def _on_model_chosen(self) -> None:

@@ -28,6 +28,7 @@ def add_phantom() -> Node:
     ct = slicer.util.addVolumeFromArray(phantom.voxels, ijk_to_ras(phantom), "Synthetic phantom")
     ct.GetDisplayNode().AutoWindowLevelOff()
     ct.GetDisplayNode().SetWindowLevel(1500, -600)
+    slicer.util.setSliceViewerLayers(background=ct, fit=True)
     return ct
 
 

@@ -31,7 +31,9 @@ def measure(outline: Volume) -> Measurements:
     """Measure a non-empty mask on a `Grid.axial`, in the plane that shows it longest."""
     mask, spacing = np.pad(outline.voxels, 1), outline.grid.spacing
     views = [(np.moveaxis(mask, axis, 0), np.delete(spacing, axis)) for axis in range(3)]
-    diameters = [_longest_diameter(*view) for view in views]
+    # A nodule seldom fills its end slices, so thick slices get no more than pixels do.
+    reach_mm = spacing[1:].max() / 2
+    diameters = [_longest_diameter(*view, reach_mm) for view in views]
     # Rounding lets the axial plane win a tie.
     plane = int(np.argmax([round(diameter.length, 3) for diameter in diameters]))
     (sections, pixel), diameter = views[plane], diameters[plane]
@@ -48,10 +50,16 @@ def dice(mask: Array, other: Array) -> float:
     return float(2 * (mask & other).sum() / (mask.sum() + other.sum()))
 
 
-def _longest_diameter(sections: Array, pixel: Array) -> _Diameter:
-    # The boundary runs halfway between a pixel inside and its neighbour outside.
-    crossings = [np.argwhere(np.diff(sections, axis=axis)) + np.eye(3)[axis] / 2 for axis in (1, 2)]
-    boundary = np.concatenate(crossings)
+def _crossings(sections: Array, axis: int, reach: float) -> Array:
+    """Where the boundary lies along an axis: at most halfway from a voxel inside to one outside."""
+    steps = np.diff(sections.view(np.int8), axis=axis)
+    crossings = np.argwhere(steps).astype(float)
+    crossings[:, axis] += 0.5 + steps[steps != 0] * max(0.5 - reach, 0)
+    return crossings
+
+
+def _longest_diameter(sections: Array, pixel: Array, reach_mm: float) -> _Diameter:
+    boundary = np.concatenate([_crossings(sections, axis, reach_mm / pixel[axis - 1]) for axis in (1, 2)])
     boundary = boundary[np.argsort(boundary[:, 0], kind="stable")]
     numbers, starts = np.unique(boundary[:, 0], return_index=True)
     points = boundary[:, 1:] * pixel

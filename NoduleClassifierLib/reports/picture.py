@@ -33,7 +33,7 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) ->
     width, height = cells * _TILE_INCHES + (0, _HEADER_INCHES + _FOOTER_INCHES)
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((0, _FOOTER_INCHES / height, 1, cells[1] * _TILE_INCHES / height))
-    for place, k in enumerate(slices):
+    for place, k in enumerate(slices.tolist()):
         corner = _CELL * divmod(place, columns)[::-1] + (0.02, 0.16)
         _draw_slice(axes, corner[0], corner[1], block, mask, k, finding)
     axes.set(xlim=(0, cells[0]), ylim=(cells[1], 0))

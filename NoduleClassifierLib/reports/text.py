@@ -13,7 +13,7 @@ def percent(probability: float) -> str:
 
 
 def describe_size(size: Measurements) -> str:
-    return f"{size.long_axis_mm:.1f} x {size.short_axis_mm:.1f} mm ({size.plane}), {size.volume_mm3:.0f} mm3"
+    return f"{size.long_axis_mm:.1f} x {size.short_axis_mm:.1f} mm ({size.plane}), {size.volume_mm3:.0f} mm³"
 
 
 def describe_case(case: Case) -> str:

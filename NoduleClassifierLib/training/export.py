@@ -24,7 +24,6 @@ def export_onnx(network: nn.Module, example: Tensor, path: Path) -> None:
         output_names=list(network(batch)),
         dynamic_shapes=({0: torch.export.Dim("batch")},),
         opset_version=18,
-        optimize=False,  # keeps each weight whole and under its torch name; ONNX Runtime fuses on loading
         verbose=False,
     )
     assert program is not None
@@ -44,7 +43,7 @@ def _drop_provenance(graph: onnx.GraphProto) -> None:
 
 def _halve_weights(graph: onnx.GraphProto) -> None:
     for tensor in graph.initializer:
-        # Vectors are small, and batch norm's variances can lie below the range of 16 bits.
+        # Biases are too small to matter.
         if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
             name, half = tensor.name, numpy_helper.to_array(tensor).astype(np.float16)
             tensor.CopyFrom(numpy_helper.from_array(half, f"{name}.float16"))

@@ -25,8 +25,8 @@ def classification_figures(records: Sequence[Record], probabilities: Array) -> d
         name: {
             "benign": int((labels[chosen] == 0).sum()),
             "malignant": int((labels[chosen] == 1).sum()),
-            "auc": round(float(roc_auc_score(labels[chosen], probabilities[chosen])), 4),
-            "diameter_auc": round(float(roc_auc_score(labels[chosen], diameters[chosen])), 4),
+            "auc": round(float(roc_auc_score(labels[chosen], probabilities[chosen])), 6),
+            "diameter_auc": round(float(roc_auc_score(labels[chosen], diameters[chosen])), 6),
         }
         for name, chosen in groups.items()
         if len(set(labels[chosen])) == 2

@@ -13,6 +13,7 @@ from torch import nn
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.version import VERSION
+from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.inference.model_card import CARD_FILE, NETWORK_FILE, ModelCard
 from NoduleClassifierLib.models.backbones import load_pretrained
@@ -133,7 +134,7 @@ class _Run:
         return network
 
     def cross_validate(self) -> Assessment:
-        scores = {}
+        scores: dict[int, Array] = {}
         for fold in sorted(set(self._folds)):
             network = self.fit(f"fold {fold}")
             with torch.inference_mode():

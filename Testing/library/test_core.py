@@ -91,6 +91,12 @@ def test_axes_and_volume_of_ellipsoids(diameters, plane, short):
     assert (size.plane, size.short_axis_mm) == (plane, pytest.approx(short, abs=0.6))
 
 
+def test_thick_slices_do_not_lengthen_a_nodule():
+    thick = Grid.axial((6, 31, 31), (5, 0.6, 0.6), (-9, -9, -12.5))
+    size = measure(ellipsoid(thick, (0, 0, 0), 9))  # two slices, each cutting a disc of 7.5 mm
+    assert size.long_axis_mm == pytest.approx(9, abs=0.6)
+
+
 def test_one_voxel_is_measured_between_its_faces():
     size = measure(Volume(np.ones((1, 1, 1), bool), Grid.axial((1, 1, 1), (0.5, 0.8, 0.7), 0).affine))
     assert (size.long_axis_mm, size.short_axis_mm, size.volume_mm3) == pytest.approx(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from NoduleClassifierLib import read_ct
-from NoduleClassifierLib.core.measurements import dice
+from benchmarks.outlines import click_dice
+from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
 from support import patient_clicks, read_csv
@@ -25,19 +25,11 @@ def test_clicks_on_the_dicom_series_match_those_on_its_cubes(cli, data, patient_
         )
 
 
-def test_the_segmenter_outlines_patients_it_has_not_seen(cli, data, tmp_path):
-    manifest = data / "cubes" / "manifest.csv"
-    rows = read_csv(manifest)
-    assert {row["patient_id"] for row in rows} == set(ModelCard.read(SEGMENTER).training["excluded_patients"])
-    cli("batch", manifest, "--from", "point", "--out", tmp_path / "r.csv", "--masks", tmp_path)
-    scores = [
-        dice(read_ct(found).voxels > 0, read_ct(manifest.parent / row["mask"]).voxels > 0)
-        if found.exists()
-        else 0
-        for row in rows
-        for found in [tmp_path / f"{row['nodule_id']}.nii.gz"]
-    ]
-    assert np.mean(scores) >= 0.68
+def test_the_segmenter_outlines_patients_it_has_not_seen(data):
+    rows = read_manifest(data / "cubes" / "manifest.csv")
+    unseen = ModelCard.read(SEGMENTER).training["excluded_patients"]
+    assert {row.text("patient_id") for row in rows} == set(unseen)
+    assert np.mean([click_dice(row) for row in rows]) >= 0.68
 
 
 @pytest.mark.parametrize("model", ["tmme", "mvcnn"])

@@ -12,4 +12,5 @@ def load_series(folder):
     node = slicer.modules.volumes.logic().AddArchetypeVolume(str(first), "LIDC-IDRI-0003")
     node.GetDisplayNode().AutoWindowLevelOff()
     node.GetDisplayNode().SetWindowLevel(1500, -600)
+    slicer.util.setSliceViewerLayers(background=node, fit=True)
     return node

@@ -29,6 +29,9 @@ def create_scene(scratch):
 
     application = slicer.vtkSlicerApplicationLogic()
     application.SetMRMLScene(scene)
+    (scratch / "share" / "ColorFiles").mkdir(parents=True)
+    application.SetHomeDirectory(str(scratch))
+    application.SetShareDirectory("share")
     application.SetTemporaryPath(str(scratch))
     application.SetSliceLogics(vtk.vtkCollection())
     application.SetViewLogics(vtk.vtkCollection())
