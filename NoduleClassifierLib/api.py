@@ -56,7 +56,7 @@ def classify(
         raise InputError("No nodule is marked. Give a point, or a markup or segmentation file.")
     if out is not None and not overwrite:
         require_unused(Path(out), [mark.name for mark in marks])
-    classifier = load_classifier(str(model))
+    classifier = load_classifier(model)
     scan = ct if isinstance(ct, Volume) else read_ct(ct)
     case = Case(classifier.info, tuple(analyse(scan, mark, classifier) for mark in marks))
     if all(finding.status not in (Status.OK, Status.NO_NODULE) for finding in case.findings):

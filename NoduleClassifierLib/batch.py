@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def run_batch(
     out: Path,
     *,
     source: MarkSource | None = None,
-    model: str = "default",
+    model: str | Path = "default",
     masks: Path | None = None,
     on_row: Callable[[], None] = lambda: None,
 ) -> Counter[Status]:
@@ -60,12 +61,18 @@ def run_batch(
 
 
 def _finding(row: Row, marked: Marked | InputError, classifier: Classifier, masks: Path | None) -> Finding:
+    if masks and not row.fault:
+        with suppress(OSError):  # a mask from an earlier run must not pass for this one's
+            _mask_path(masks, row).unlink()
     if isinstance(marked, InputError):
         return Finding.refused(row.nodule_id, marked)
     ct, roi = marked
     finding = analyse(ct, roi, classifier)
     if masks and finding.outline:
-        write_mask(finding.outline, ct.grid, _mask_path(masks, row))
+        try:
+            write_mask(finding.outline, ct.grid, _mask_path(masks, row))
+        except InputError as error:
+            return Finding.refused(row.nodule_id, error)
     return replace(finding, outline=None, slices=())  # memory stays flat
 
 

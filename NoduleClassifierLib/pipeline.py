@@ -17,6 +17,7 @@ from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_segmenter
 
 _HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
+_CUT_OFF = "The outline reaches the edge of the scan or of the part searched, so the nodule may be larger."
 _WIDEST_GAP_MM = 10.0  # between the parts of one nodule's mask
 
 
@@ -42,6 +43,7 @@ def analyse(
     outline = nodule.outline
     return Finding(
         name=roi.name,
+        message=_CUT_OFF if _reaches_edge(outline, block) else "",
         probability=probability,
         measurements=measure(outline),
         slices=slices,
@@ -55,6 +57,11 @@ def outline_nodule(block: Volume, roi: Roi) -> Nodule:
     ct = _in_hu(block).axial()
     mask = _given_mask(roi, ct) if isinstance(roi, Mask) else load_segmenter().outline(ct, roi)
     return Nodule(ct.voxels, mask, ct.affine)
+
+
+def _reaches_edge(outline: Volume, block: Volume) -> bool:
+    indices = block.grid.to_index(outline.grid.to_lps(np.argwhere(outline.voxels)))
+    return bool(((indices < 0.5) | (indices > np.array(block.voxels.shape) - 1.5)).any())
 
 
 def _in_hu(block: Volume) -> Volume:

@@ -24,6 +24,24 @@ def ijk_to_ras(volume: Volume) -> Array:
     return RAS_TO_LPS @ volume.grid.ijk_to_lps
 
 
+def view_to_lps(slice_node: Node) -> Array:
+    """From a slice view's pixels, where the slice lies at z = 0."""
+    return RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(slice_node.GetXYToRAS())
+
+
+def shows(slice_logic: Any, ct: Node) -> bool:
+    layers = slice_logic.GetSliceCompositeNode()
+    return bool(ct and layers) and ct.GetID() in (
+        layers.GetBackgroundVolumeID(),
+        layers.GetForegroundVolumeID(),
+    )
+
+
+def views_showing(ct: Node) -> list[Node]:
+    logics = slicer.app.applicationLogic().GetSliceLogics() or ()
+    return [logic.GetSliceNode() for logic in logics if shows(logic, ct)]
+
+
 def read_ct(node: Node) -> Volume:
     """The node's own voxels, not a copy, placed where the views show them."""
     if node.GetImageData() is None or node.GetImageData().GetPointData().GetScalars() is None:
@@ -52,12 +70,13 @@ def read_marks(node: Node, segment_id: str) -> dict[str, Roi]:
         )
     if not node.IsA("vtkMRMLMarkupsFiducialNode"):
         raise InputError(_("This kind of markup is not supported. Use points, a line or a box."))
-    return {
-        node.GetNthControlPointID(n): Point(
-            as_position(position), node.GetNthControlPointLabel(n) or node.GetName()
-        )
-        for n, position in zip(placed, positions, strict=True)
-    }
+    points: dict[str, Roi] = {}
+    for n, position in zip(placed, positions, strict=True):
+        key = node.GetNthControlPointID(n)
+        while key in points:  # Slicer lets a loaded file repeat an ID
+            key += "+"
+        points[key] = Point(as_position(position), node.GetNthControlPointLabel(n) or node.GetName())
+    return points
 
 
 def _volume(voxels: Array, ijk_to_lps: Array) -> Volume:

@@ -1,81 +1,86 @@
 """Findings drawn over their CT, in every slice view that shows it and in no other."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import slicer
 import vtk
 
-from NoduleClassifierLib.core.finding import Finding, Fingerprint
-from NoduleClassifierUi.labels import ViewLabels
-from NoduleClassifierUi.nodes import Node
-from NoduleClassifierUi.tint import add_tint
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierUi.labels import label_actor, legend_actor, place_beside, place_legend
+from NoduleClassifierUi.nodes import Node, shows, view_to_lps
+from NoduleClassifierUi.tint import tint_actor
 
 
 class Overlay(slicer.util.VTKObservationMixin):
+    """It adds nothing to the scene, and leaves the views' layers to the user."""
+
     def __init__(self) -> None:
         super().__init__()
         self._ct: Node = None
         self._findings: list[Finding] = []
-        self._tints: dict[Fingerprint | None, Node] = {}
-        self._labels: dict[str, ViewLabels] = {}
+        self._views: dict[str, _ViewOverlay] = {}
         self._layout = slicer.app.layoutManager()  # there is none without a main window
         if self._layout:
-            self._layout.connect("layoutChanged(int)", self._on_layout_change)
+            self._layout.connect("layoutChanged(int)", self._draw_all)
 
     def show(self, ct: Node, findings: Sequence[Finding]) -> None:
         self._ct, self._findings = ct, [finding for finding in findings if finding.outline]
-        wanted = {finding.fingerprint: finding for finding in self._findings}
-        for fingerprint, node in list(self._tints.items()):
-            if not slicer.mrmlScene.IsNodePresent(node):
-                del self._tints[fingerprint]
-            elif fingerprint not in wanted:
-                slicer.mrmlScene.RemoveNode(self._tints.pop(fingerprint))
-        self._tints |= {key: add_tint(finding) for key, finding in wanted.items() if key not in self._tints}
-        self._on_layout_change()
+        self._draw_all()
 
     def close(self) -> None:
         self.show(None, [])
         self.removeObservers()
         if self._layout:
-            self._layout.disconnect("layoutChanged(int)", self._on_layout_change)
+            self._layout.disconnect("layoutChanged(int)", self._draw_all)
 
-    def _on_layout_change(self) -> None:
+    def _draw_all(self) -> None:
         self.removeObservers()
-        widgets = {name: self._layout.sliceWidget(name) for name in self._view_names()}
-        self._labels = {name: labels for name, labels in self._labels.items() if name in widgets}
-        showing = set()
-        for name, widget in widgets.items():
-            if name not in self._labels or self._labels[name].slice_node is not widget.mrmlSliceNode():
-                self._labels[name] = ViewLabels(widget)
-            self.addObserver(widget.mrmlSliceNode(), vtk.vtkCommand.ModifiedEvent, self._on_view_move)
-            self.addObserver(
-                widget.mrmlSliceCompositeNode(), vtk.vtkCommand.ModifiedEvent, self._on_layer_change
-            )
-            if self._draw_labels(name):
-                showing.add(widget.mrmlSliceNode().GetID())
-        for display in filter(None, (node.GetDisplayNode() for node in self._tints.values())):
-            if set(display.GetViewNodeIDs()) != showing:
-                display.SetViewNodeIDs(sorted(showing))
-            display.SetVisibility(bool(showing))  # an empty list of views would mean all
+        for name in self._layout.sliceViewNames() if self._layout else ():
+            widget = self._layout.sliceWidget(name)
+            for node in (widget.mrmlSliceNode(), widget.mrmlSliceCompositeNode()):
+                self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._on_view_change)
+            self._draw(name)
 
-    def _on_layer_change(self, caller: Node, event: str) -> None:
-        self._on_layout_change()
+    def _on_view_change(self, node: Node, event: str) -> None:
+        self._draw(node.GetLayoutName())
 
-    def _on_view_move(self, slice_node: Node, event: str) -> None:
-        self._draw_labels(slice_node.GetLayoutName())
+    def _draw(self, name: str) -> None:
+        if widget := self._layout.sliceWidget(name):
+            if name not in self._views:
+                self._views[name] = _ViewOverlay()
+            self._views[name].draw(widget, self._findings if shows(widget.sliceLogic(), self._ct) else [])
 
-    def _view_names(self) -> Sequence[str]:
-        return self._layout.sliceViewNames() if self._layout else ()
 
-    def _draw_labels(self, name: str) -> bool:
-        """Return whether the view shows the CT."""
-        widget = self._layout.sliceWidget(name)
-        if widget is None:
-            return False
-        layers = widget.mrmlSliceCompositeNode()
-        shown = self._ct is not None and self._ct.GetID() in (
-            layers.GetBackgroundVolumeID(),
-            layers.GetForegroundVolumeID(),
+class _ViewOverlay:
+    def __init__(self) -> None:
+        self._legend = legend_actor()
+        self._actors: list[Any] = []
+
+    def draw(self, widget: Any, findings: Sequence[Finding]) -> None:
+        if not findings and not self._actors:
+            return
+        renderer = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer()
+        for actor in self._actors:
+            renderer.RemoveViewProp(actor)
+        to_lps, view = (
+            view_to_lps(widget.mrmlSliceNode()),
+            np.array(widget.mrmlSliceNode().GetDimensions()[:2]),
         )
-        self._labels[name].show(self._findings if shown else [])
-        return shown
+        tints, labels = [], []
+        for finding in findings if np.linalg.det(to_lps) else ():
+            assert finding.outline
+            corners = np.linalg.solve(to_lps[:3, :3], (finding.outline.grid.corners() - to_lps[:3, 3]).T).T
+            low, high = np.maximum(corners.min(0)[:2], 0), np.minimum(corners.max(0)[:2], view)
+            if corners[:, 2].min() <= 0 < corners[:, 2].max() and (low < high).all():
+                tints.append(tint_actor(finding, to_lps, low, high))
+                labels.append(label_actor(finding, to_lps))
+                place_beside(labels[-1], renderer, low, high, view)
+        self._actors = [*tints, *labels]
+        if any(finding.slices for finding in findings):
+            place_legend(self._legend, view)
+            self._actors.append(self._legend)
+        for actor in self._actors:
+            renderer.AddViewProp(actor)
+        widget.sliceView().scheduleRender()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import qt
 import slicer
@@ -10,14 +9,13 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS
-from NoduleClassifierUi.nodes import Node
+from NoduleClassifierUi.mark_files import FILE_PATTERNS, load_marks
+from NoduleClassifierUi.nodes import Node, views_showing
 from NoduleClassifierUi.overlay import Overlay
 from NoduleClassifierUi.placing import BOX, POINT, Placing
-from NoduleClassifierUi.reading import Source
+from NoduleClassifierUi.reading import Reading, Source
 from NoduleClassifierUi.results_view import ResultsView
 from NoduleClassifierUi.scoring import Scoring
-
-_FILE_PATTERNS = "*.mrk.json *.fcsv *.nrrd *.nii *.nii.gz *.mha *.mhd"
 
 
 class Panel(slicer.util.VTKObservationMixin):
@@ -29,11 +27,16 @@ class Panel(slicer.util.VTKObservationMixin):
         self._overlay, self._results = Overlay(), ResultsView(self.ui, scoring)
         self._complaint = ""
         scoring.on_change = self._refresh
+        self._after_import = qt.QTimer()
+        self._after_import.setSingleShot(True)
+        self._after_import.connect("timeout()", self._choose_displayed_ct)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndImportEvent, self._on_scene_imported)
 
         self.ui.modelSelector.addItems(list(CLASSIFIERS))
         self.ui.ctSelector.setMRMLScene(slicer.mrmlScene)
         self.ui.markSelector.setMRMLScene(slicer.mrmlScene)
         self.ui.ctSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
+        self.ui.ctSelector.connect("nodeActivated(vtkMRMLNode*)", self._show_ct)
         self.ui.markSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_existing_chosen)
         self.ui.modelSelector.connect("currentIndexChanged(int)", self._on_model_chosen)
         self.ui.clickButton.connect("clicked(bool)", lambda on: self._place(POINT, on))
@@ -45,6 +48,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.ui.retryButton.connect("clicked()", self._on_retry)
         self._on_existing_chosen()
         scoring.set_ct(self.ui.ctSelector.currentNode())
+        self._choose_displayed_ct()
 
     def close(self) -> None:
         self.placing.stop()
@@ -57,19 +61,9 @@ class Panel(slicer.util.VTKObservationMixin):
     def load(self, path: str) -> None:
         """Load a markup or segmentation file into the scene, and classify what it marks."""
         with self._user_action():
-            if Path(path).suffix.lower() in (".json", ".fcsv"):
-                node = slicer.mrmlScene.GetNodeByID(slicer.modules.markups.logic().LoadMarkups(path) or "")
-            else:
-                node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(path)
-            if node is None:
-                raise InputError(
-                    _("{path} is no markup or segmentation that Slicer can read.").format(path=path)
-                )
-            if node.IsA("vtkMRMLSegmentationNode"):
-                node.CreateDefaultDisplayNodes()
-                node.GetDisplayNode().SetVisibility2DFill(False)  # it would mix with the tint
-            self.ui.markSelector.setCurrentNode(node)
-            self._classify(Source(node))
+            for node in load_marks(path):
+                self.ui.markSelector.setCurrentNode(node)
+                self._classify(Source(node))
 
     @contextmanager
     def _user_action(self) -> Iterator[None]:
@@ -89,6 +83,10 @@ class Panel(slicer.util.VTKObservationMixin):
         self.ui.classifyButton.enabled = usable and self.ui.markSelector.currentNode() is not None
         self.ui.modelSelector.currentIndex = self.ui.modelSelector.findText(self.scoring.model)
         self.ui.messageLabel.text = self.scoring.problem or self._complaint
+        if self.scoring.is_from_another_version and not self.ui.messageLabel.text:
+            self.ui.messageLabel.text = _(
+                "These results come from another version of the model. A new mark scores all again."
+            )
         self.ui.messageLabel.visible = bool(self.ui.messageLabel.text)
         self._results.refresh()
         self._overlay.show(
@@ -99,16 +97,23 @@ class Panel(slicer.util.VTKObservationMixin):
         with self._user_action():
             self.placing.stop()
             self.scoring.set_ct(self.ui.ctSelector.currentNode())
-            self._show_ct()
 
     def _show_ct(self) -> None:
-        ct = self.scoring.ct
-        # The selector picks a first volume while it is loading; fitting to that would break the views.
-        if ct is None or ct.GetImageData() is None or slicer.mrmlScene.IsBatchProcessing():
-            return
-        views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-        if all(view.GetBackgroundVolumeID() != ct.GetID() for view in views):
+        """Only at the user's own action, since the selector also changes while volumes and scenes load."""
+        ct = self.ui.ctSelector.currentNode()
+        if ct and ct.GetImageData() and not views_showing(ct):
             slicer.util.setSliceViewerLayers(background=ct, fit=True)
+
+    def _on_scene_imported(self, scene: Node, event: str) -> None:
+        self._after_import.start(0)  # the selector has yet to list the new nodes
+
+    def _choose_displayed_ct(self) -> None:
+        """Prefer a CT that is both displayed and has nodules."""
+        read = [reading.ct for reading in Reading.all_in_scene() if reading.ct]
+        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        displayed = [node for node in (*read, *volumes) if views_showing(node)]
+        if choices := displayed or read:
+            self.ui.ctSelector.setCurrentNode(choices[0])
 
     def _on_model_chosen(self) -> None:
         if self.ui.modelSelector.currentText not in ("", self.scoring.model):
@@ -120,15 +125,15 @@ class Panel(slicer.util.VTKObservationMixin):
             if on:
                 self.scoring.prepare_worker()
                 self._show_ct()
-                self.placing.start(node_class)
+                self.placing.start(node_class, self.scoring.ct)
 
     def _on_placed(self, node: Node) -> None:
         with self._user_action():
             if node:
-                self.scoring.add(Source(node))
+                self.scoring.add(Source(node, is_own=True))
 
     def _on_existing_chosen(self) -> None:
-        self.removeObservers()
+        self.removeObservers(self._list_segments)
         node = self.ui.markSelector.currentNode()
         if node and node.IsA("vtkMRMLSegmentationNode"):
             kinds = slicer.vtkSegmentation
@@ -150,7 +155,7 @@ class Panel(slicer.util.VTKObservationMixin):
         selector.visible = segmentation is not None
 
     def _on_load(self) -> None:
-        kinds = _("Markups and segmentations") + f" ({_FILE_PATTERNS})"
+        kinds = _("Markups and segmentations") + f" ({FILE_PATTERNS})"
         if path := qt.QFileDialog.getOpenFileName(self.widget, _("Load a markup or segmentation"), "", kinds):
             self.load(path)
 

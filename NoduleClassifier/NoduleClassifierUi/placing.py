@@ -7,8 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
-from NoduleClassifierUi.nodes import Node
-from NoduleClassifierUi.reading import claim
+from NoduleClassifierUi.nodes import Node, views_showing
 
 POINT = "vtkMRMLMarkupsFiducialNode"
 BOX = "vtkMRMLMarkupsROINode"
@@ -21,14 +20,18 @@ class Placing(slicer.util.VTKObservationMixin):
         super().__init__()
         self._on_end = on_end
         self.node: Node = None
+        self._users_persistence = 0
 
-    def start(self, node_class: str) -> None:
+    def start(self, node_class: str, ct: Node) -> None:
         self.stop()
         self.node = _new_mark(node_class)
+        # A click in a view of another scan would be scored on this one.
+        self.node.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in views_showing(ct)])
         logic = slicer.app.applicationLogic()
         selection, interaction = logic.GetSelectionNode(), logic.GetInteractionNode()
         selection.SetReferenceActivePlaceNodeClassName(node_class)
         selection.SetActivePlaceNodeID(self.node.GetID())
+        self._users_persistence = interaction.GetPlaceModePersistence()
         interaction.SetPlaceModePersistence(0)
         interaction.SetCurrentInteractionMode(interaction.Place)
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._on_mode_change)
@@ -43,11 +46,13 @@ class Placing(slicer.util.VTKObservationMixin):
         if interaction.GetCurrentInteractionMode() == interaction.Place:
             return
         self.removeObservers()
+        interaction.SetPlaceModePersistence(self._users_persistence)
         node, self.node = self.node, None
         present = slicer.mrmlScene.IsNodePresent(node)
         # A box shrinks to one control point, its centre, when its second corner is placed.
         placed = node.GetNumberOfDefinedControlPoints() == node.GetNumberOfControlPoints() > 0
         if present and placed and (node.IsA(POINT) or min(node.GetSize()) > 0):
+            node.GetDisplayNode().RemoveAllViewNodeIDs()
             self._on_end(node)
             return
         if present:
@@ -59,7 +64,6 @@ def _new_mark(node_class: str) -> Node:
     names = (_("Nodule {number}").format(number=number) for number in count(1))
     name = next(name for name in names if slicer.mrmlScene.GetFirstNodeByName(name) is None)
     node = slicer.mrmlScene.AddNewNodeByClass(node_class, name)
-    claim(node)
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     # Nothing may cover the nodule.

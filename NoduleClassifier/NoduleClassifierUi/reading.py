@@ -1,7 +1,7 @@
 """What the scene stores about one CT: the model, the nodes that mark nodules, and the results."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Self
 
@@ -13,7 +13,6 @@ from NoduleClassifierUi.nodes import Node
 
 FORMAT_VERSION = 1
 _MODULE = "NoduleClassifier"
-_OWN_MARK = "NoduleClassifier.OwnMark"
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,7 @@ class Source:
 
     node: Node
     segment_id: str = ""
-
-    @property
-    def is_own(self) -> bool:
-        """Whether the module made the node. It changes and deletes no others."""
-        return self.node.GetAttribute(_OWN_MARK) is not None
-
-
-def claim(node: Node) -> None:
-    node.SetAttribute(_OWN_MARK, "1")
+    is_own: bool = field(default=False, compare=False)  # the module hides and deletes only what it made
 
 
 class Reading:
@@ -42,11 +33,8 @@ class Reading:
     @classmethod
     def all_in_scene(cls) -> list[Self]:
         nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
-        return [
-            cls(node)
-            for node in nodes
-            if node.GetAttribute("ModuleName") == _MODULE and node.GetParameter("FormatVersion")
-        ]
+        own = (node for node in nodes if node.GetAttribute("ModuleName") == _MODULE)
+        return [cls(node) for node in own if node.GetParameter("FormatVersion")]
 
     @classmethod
     def create(cls, ct: Node, model: str) -> Self:
@@ -57,7 +45,12 @@ class Reading:
         node.SetNodeReferenceID("CT", ct.GetID())
         return cls(node)
 
-    def require_known_format(self) -> None:
+    @property
+    def is_readable(self) -> bool:
+        """One of a newer format is left exactly as it is."""
+        return self._node.GetParameter("FormatVersion") == str(FORMAT_VERSION)
+
+    def require_readable(self) -> None:
         require_format(int(self._node.GetParameter("FormatVersion")), FORMAT_VERSION, "The scene's reading")
 
     @property
@@ -97,7 +90,7 @@ class Reading:
 
     def remove(self, source: Source) -> None:
         self._store({role: other for role, other in self._sources_by_role().items() if other != source})
-        if source.is_own:
+        if source.is_own and not any(source in other.sources for other in self.all_in_scene()):
             slicer.mrmlScene.RemoveNode(source.node)
 
     def delete(self) -> None:
@@ -106,8 +99,10 @@ class Reading:
         slicer.mrmlScene.RemoveNode(self._node)
 
     def _sources_by_role(self) -> dict[str, Source]:
-        segments = json.loads(self._node.GetParameter("Marks") or "{}")
-        sources = {role: Source(self._node.GetNodeReference(role), own) for role, own in segments.items()}
+        marks = json.loads(self._node.GetParameter("Marks") or "{}") if self.is_readable else {}
+        sources = {
+            role: Source(self._node.GetNodeReference(role), **fields) for role, fields in marks.items()
+        }
         return {role: source for role, source in sources.items() if source.node}
 
     def _store(self, sources: dict[str, Source]) -> None:
@@ -115,4 +110,13 @@ class Reading:
             self._node.RemoveNodeReferenceIDs(role)
         for role, source in sources.items():
             self._node.SetNodeReferenceID(role, source.node.GetID())
-        self._node.SetParameter("Marks", json.dumps({role: own.segment_id for role, own in sources.items()}))
+        marks = {role: {"segment_id": one.segment_id, "is_own": one.is_own} for role, one in sources.items()}
+        self._node.SetParameter("Marks", json.dumps(marks))
+
+
+def show_own_marks_of(ct: Node) -> None:
+    """Hide the marks that the module made on other CTs."""
+    readings = Reading.all_in_scene()
+    wanted = [source for reading in readings if reading.ct is ct for source in reading.sources]
+    for source in (source for reading in readings for source in reading.sources if source.is_own):
+        source.node.SetDisplayVisibility(source in wanted)

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.finding import SliceScore
 from NoduleClassifierLib.reports.colors import probability_color
-from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_size, percent
+from NoduleClassifierLib.reports.text import describe_details, percent
 from NoduleClassifierUi.nodes import to_ras
 from NoduleClassifierUi.scoring import Entry, Scoring
 
@@ -69,14 +69,12 @@ class ResultsView:
         self.ui.removeButton.enabled = entry is not None
         self.ui.noticeLabel.text = case.model.notice if case else ""
         self.ui.probabilityLabel.text = ""
-        if finding and finding.measurements and finding.probability is not None:
+        if finding and finding.probability is not None:
             self.ui.probabilityLabel.text = _("Malignancy probability: {probability}").format(
                 probability=percent(finding.probability)
             )
-            details = [describe_size(finding.measurements), *([] if finding.slices else [NO_SLICE_SCORES])]
-            self.ui.detailsLabel.text = "\n".join(details)
-        elif entry:
-            self.ui.detailsLabel.text = finding.message if finding else entry.failure
+        if entry:
+            self.ui.detailsLabel.text = "\n".join(describe_details(finding)) if finding else entry.failure
         else:
             self.ui.detailsLabel.text = _("Press 'Click a nodule', then click inside one in a slice view.")
         slices = finding.slices[::-1] if finding else ()  # head first, as on a coronal view

@@ -13,10 +13,11 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Case, Finding
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS, model_checksum
 from NoduleClassifierUi.marks import Mark, Request, change_events, current_marks
 from NoduleClassifierUi.nodes import Node
 from NoduleClassifierUi.packages import ensure_packages, packages_present
-from NoduleClassifierUi.reading import Reading, Source
+from NoduleClassifierUi.reading import Reading, Source, show_own_marks_of
 from NoduleClassifierUi.worker_client import WorkerClient
 
 _SETTLE_MS = 15  # one edit fires many events
@@ -59,9 +60,17 @@ class Scoring(slicer.util.VTKObservationMixin):
     def busy(self) -> bool:
         return self._timer.isActive() or any(entry.waiting for entry in self.entries)
 
+    @property
+    def is_from_another_version(self) -> bool:
+        """Whether a reopened scene's results come from other weights than are installed now."""
+        if not self.case or self.case.model.name != self.model or self.model not in CLASSIFIERS:
+            return False
+        return self.case.model.checksum != model_checksum(CLASSIFIERS[self.model])
+
     def set_ct(self, node: Node) -> None:
         self.ct = node
         self._marks.clear()
+        show_own_marks_of(node)
         self._rescan()
 
     def set_model(self, name: str) -> None:
@@ -117,6 +126,7 @@ class Scoring(slicer.util.VTKObservationMixin):
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent, scene.EndImportEvent):
             self.addObserver(scene, event, self._on_event)
         if scene.IsBatchProcessing():
+            self._marks.clear()  # nothing watches the nodes until the batch ends
             return
         if self.ct and not scene.IsNodePresent(self.ct):
             self.ct = None
@@ -132,22 +142,17 @@ class Scoring(slicer.util.VTKObservationMixin):
         self._update()
 
     def _open_reading(self) -> None:
-        """Find the chosen CT's reading, and put away the marks of the others."""
         self._reading, self.case, self.problem = None, None, ""
         for reading in Reading.all_in_scene():
-            chosen = self.ct is not None and reading.ct is self.ct
-            try:
-                reading.require_known_format()
-                if chosen:
-                    self.case, self.model, self._reading = reading.case, reading.model, reading
-            except InputError as error:
-                self.problem = str(error) if chosen else self.problem
-                continue
             if reading.ct is None:
-                reading.delete()
-            for source in reading.sources:
-                if source.is_own:
-                    source.node.SetDisplayVisibility(chosen)
+                if reading.is_readable:
+                    reading.delete()
+            elif reading.ct is self.ct:
+                try:
+                    reading.require_readable()
+                    self.case, self.model, self._reading = reading.case, reading.model, reading
+                except InputError as error:
+                    self.problem = str(error)
 
     def _update(self) -> None:
         """Match marks with findings, store those, and give the worker the next mark without one."""
@@ -182,9 +187,12 @@ class Scoring(slicer.util.VTKObservationMixin):
     def _on_answer(self, answer: Case | str) -> None:
         assert self._in_progress
         (digest, model), self._in_progress = self._in_progress, None
-        if model != self.model:
-            pass
-        elif isinstance(answer, str):
+        if model == self.model:
+            self._take(answer, digest)
+        self._rescan()
+
+    def _take(self, answer: Case | str, digest: str) -> None:
+        if isinstance(answer, str):
             self._failures[digest] = answer
         elif (fingerprint := answer.findings[0].fingerprint) and fingerprint.inputs == digest:
             # Findings of an earlier version of the model are scored again, so that a case never mixes two.
@@ -195,4 +203,3 @@ class Scoring(slicer.util.VTKObservationMixin):
         else:
             self._failures[digest] = _("The CT changed while it was being scored.")
             self._marks.clear()
-        self._rescan()

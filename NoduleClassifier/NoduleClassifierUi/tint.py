@@ -1,61 +1,59 @@
-"""A nodule's outline, with each slice filled in the colour of its probability."""
+"""A nodule's outline in one slice view, filled with the colour of each slice's probability.
+
+It is an actor and not a segmentation node: Segment Editor would open on even a hidden one, and
+the user would paint in something that is never saved.
+"""
+
+from typing import Any
 
 import numpy as np
-import slicer
+import vtk
 from vtk.util import numpy_support
 
 from NoduleClassifierLib.core.finding import Finding
-from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.reports.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
-from NoduleClassifierUi.nodes import Node, ijk_to_ras
 
-_LABELMAP = "Binary labelmap"
+_LINE_PX = 2
 
 
-def add_tint(finding: Finding) -> Node:
-    """A segmentation no larger than the nodule. It leaves the user's view layers alone, and is not saved."""
+def tint_actor(finding: Finding, view_to_lps: Array, low: Array, high: Array) -> Any:
+    """Covers the view's pixels from `low` to `high`, with a border for the outline."""
     assert finding.outline
-    node = _transient("vtkMRMLSegmentationNode")
-    display = _transient("vtkMRMLSegmentationDisplayNode")
-    node.SetAndObserveDisplayNodeID(display.GetID())
-    display.SetOpacity2DFill(TINT_OPACITY)
-    display.SetSliceIntersectionThickness(2)
-    mask = finding.outline.voxels
-    with slicer.util.NodeModify(display):
-        if finding.slices:
-            numbers = mask * np.cumsum(mask.any(axis=(1, 2)))[:, None, None]
-            slices = _labelmap(Volume(numbers, finding.outline.affine))
-            for number, score in enumerate(finding.slices, 1):
-                color = probability_color(score.probability).tolist()
-                _add_segment(node, f"slice{number}", slices, number, color)
-                display.SetSegmentVisibility2DOutline(f"slice{number}", False)
-        _add_segment(node, "outline", _labelmap(finding.outline), 1, list(OUTLINE_COLOR))
-        display.SetSegmentVisibility2DFill("outline", False)
-    return node
+    start, stop = np.floor(low).astype(int) - 2 * _LINE_PX, np.ceil(high).astype(int) + 2 * _LINE_PX
+    outline = finding.outline.padded((1, 1, 1))
+    to_index = (np.linalg.inv(outline.affine) @ view_to_lps)[:3].astype(np.float32)
+    y, x = (axis.astype(np.float32) for axis in np.ogrid[start[1] : stop[1], start[0] : stop[0]])
+    k, row, column = (
+        (x * along_x + (y * along_y + offset + 0.5)).clip(0, size - 1).astype(np.intp)
+        for (along_x, along_y, _, offset), size in zip(to_index, outline.voxels.shape, strict=True)
+    )
+    inside = outline.voxels[k, row, column]
+    colors = np.zeros((len(outline.voxels) + 1, 4))  # by slice; the first is clear and the last the outline
+    colors[-1] = (*OUTLINE_COLOR, 1)
+    if finding.slices:
+        used = np.flatnonzero(outline.voxels.any(axis=(1, 2)))
+        colors[used, :3] = probability_color([score.probability for score in finding.slices])
+        colors[used, 3] = TINT_OPACITY
+    shown = np.where(_grown(inside) & ~inside, -1, k * inside)
+    return _image_actor(np.rint(255 * colors).astype(np.uint8)[shown], start)
 
 
-def _transient(node_class: str) -> Node:
-    node = getattr(slicer, node_class)()
-    node.SetName(slicer.mrmlScene.GenerateUniqueName("NoduleClassifier tint"))
-    node.SetHideFromEditors(True)
-    node.SetSaveWithScene(False)
-    return slicer.mrmlScene.AddNode(node)
+def _grown(mask: Array) -> Array:
+    for axis in (0, 1):
+        mask = np.any([np.roll(mask, shift, axis) for shift in range(-_LINE_PX, _LINE_PX + 1)], axis=0)
+    return mask
 
 
-def _labelmap(volume: Volume) -> Node:
-    image = slicer.vtkOrientedImageData()
-    # Views draw nothing outside an image, so the outline needs a border.
-    voxels = np.pad(volume.voxels, 1).astype(np.uint16)
-    image.SetExtent([end for size in volume.voxels.shape[::-1] for end in (-1, size)])
-    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(voxels.ravel(), deep=True))
-    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras(volume)))
-    return image
-
-
-def _add_segment(node: Node, segment_id: str, labelmap: Node, label: int, color: list[float]) -> None:
-    segment = slicer.vtkSegment()
-    segment.SetName(segment_id)
-    segment.SetColor(color)
-    segment.SetLabelValue(label)
-    segment.AddRepresentation(_LABELMAP, labelmap)
-    node.GetSegmentation().AddSegment(segment, segment_id)
+def _image_actor(rgba: Array, position: Array) -> Any:
+    image = vtk.vtkImageData()
+    image.SetDimensions(rgba.shape[1], rgba.shape[0], 1)
+    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(rgba.reshape(-1, 4), deep=True))
+    mapper = vtk.vtkImageMapper()
+    mapper.SetInputData(image)
+    mapper.SetColorWindow(255)
+    mapper.SetColorLevel(127.5)
+    actor = vtk.vtkActor2D()
+    actor.SetMapper(mapper)
+    actor.SetPosition(*position.tolist())
+    return actor

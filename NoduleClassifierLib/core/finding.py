@@ -37,7 +37,7 @@ class Fingerprint:
 
 @dataclass(frozen=True)
 class Finding:
-    """One nodule's result. Unless `status` is OK, `message` says why there is none."""
+    """One nodule's result. Unless `status` is OK, `message` says why there is none; else it may caution."""
 
     name: str
     status: Status = Status.OK

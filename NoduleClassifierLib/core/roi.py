@@ -7,13 +7,14 @@ from itertools import product
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
 
 Position = tuple[float, float, float]
 
 MAX_ROI_MM = 120.0
 _POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
 _CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
+_PADDING_BELOW_HU = -1500.0
 _LPS_AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
@@ -70,10 +71,10 @@ def named(rois: Sequence[Roi]) -> list[Roi]:
 def cut_block(ct: Volume, roi: Roi) -> Volume:
     """The part of the CT that a result depends on. Cutting a block again changes nothing."""
     block = ct.crop(_region(ct, roi))
-    # A block reaches 30 mm past its mark, so in HU it holds lung, air or fat, or at least noise below 0.
-    if block.voxels.min() >= 0:
+    if not ((block.voxels < LUNG_BELOW_HU) & (block.voxels > _PADDING_BELOW_HU)).any():
         raise InputError(
-            "The image has no negative value around the mark, so it is not in HU. Give the original CT."
+            f"Nothing around the mark is as dark as lung ({LUNG_BELOW_HU:.0f} HU). Either the mark is far "
+            "from the lungs or the image is not in HU: mark a lung nodule on the original CT."
         )
     return block
 

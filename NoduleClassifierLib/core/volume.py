@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 AIR_HU = -1000.0
+LUNG_BELOW_HU = -400.0
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
 _SWAP_FIRST_AND_THIRD = [2, 1, 0, 3]
 _OBLIQUE_SINE = 1e-3  # below this, an axis strays under 0.1 mm across a nodule's block
@@ -93,6 +94,12 @@ class Volume:
         used = [np.flatnonzero(self.voxels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         return self.crop(tuple(slice(u[0], u[-1] + 1) if u.size else slice(0, 0) for u in used))
 
+    def padded(self, widths: tuple[int, int, int]) -> "Volume":
+        """With zeros added on both sides of each axis."""
+        affine = self.affine.copy()
+        affine[:3, 3] = self.grid.to_lps(np.negative(widths))
+        return Volume(np.pad(self.voxels, [(width, width) for width in widths]), affine)
+
     def resampled(self, grid: Grid, fill: float = 0.0) -> "Volume":
         """Linear interpolation on another grid, with `fill` beyond this one."""
         from scipy import ndimage  # not at import: Slicer's own process seldom needs it
@@ -107,12 +114,19 @@ class Volume:
         )
         return Volume(voxels, grid.affine)
 
-    def mask_on(self, grid: Grid) -> "Volume":
-        """This mask on another grid. The work grows with the mask, not with the grid."""
+    def mask_on(self, grid: Grid, level: float | None = None) -> "Volume":
+        """Where this volume reaches `level` on another grid. By default a mask keeps its volume.
+
+        The work grows with this volume, not with the grid.
+        """
         result = Volume(np.zeros(grid.shape, bool), grid.affine)
         part = result.crop(grid.region(self.grid.corners()))
         if part.voxels.size:
-            part.voxels[...] = self.resampled(part.grid).voxels >= 0.5
+            shares = self.resampled(part.grid).voxels
+            if level is None:
+                count = round(float(shares.sum(dtype=float)))
+                level = np.partition(shares, -count, axis=None)[-count] if count else np.inf
+            part.voxels[...] = shares >= level
         return result
 
     def axial(self) -> "Volume":
@@ -122,9 +136,11 @@ class Volume:
         tilt = grid.affine[:3, :3][::-1] / grid.spacing - np.eye(3)
         if np.abs(tilt).max() < _OBLIQUE_SINE:
             return upright
-        low, high = grid.corners().min(0), grid.corners().max(0)
-        shape = tuple(int(n) for n in np.ceil((high - low)[::-1] / grid.spacing))
-        return upright.resampled(Grid.axial(shape, grid.spacing, low + grid.spacing[::-1] / 2), AIR_HU)
+        # The grids share their middle voxel, so a scan that is only turned within its slices keeps them.
+        middle = grid.to_lps(np.array(grid.shape) // 2)
+        reach = np.floor(np.abs(grid.corners() - middle).max(0) / grid.spacing[::-1]).astype(int)
+        shape = tuple((2 * reach[::-1] + 1).tolist())
+        return upright.resampled(Grid.axial(shape, grid.spacing, middle - reach * grid.spacing[::-1]), AIR_HU)
 
     def _upright(self) -> "Volume":
         """The same voxels, with axes swapped and flipped to come closest to a `Grid.axial`."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.datasets.labels import CLASSES, Truth
 
-_HEADER = re.compile(r"^.*\bnodule[_ ]id\b.*$", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(r'^(.*[,;\t|])?[ "]*nodule[_ ]id[ "]*([,;\t|].*)?$', re.IGNORECASE | re.MULTILINE)
 _LABELS = {"0": 0, "1": 1, "false": 0, "true": 1} | {name: n for n, name in enumerate(CLASSES)}
 _KNOWN_COLUMNS = ("nodule_id", "image", "mask", "x", "y", "z", "patient_id", "fold", "label", "malignancy")
 
@@ -102,9 +102,13 @@ def read_manifest(path: Path, required: tuple[str, ...] = ("image",)) -> list[Ro
     _check_columns(path, columns, required)
     rows, first_lines = [], dict[str, int]()
     for line, values in lines:
+        if any("\n" in cell and cell.count(reader.dialect.delimiter) >= len(columns) - 1 for cell in values):
+            raise InputError(
+                f"{path} has a quote that opens a cell and swallows rows, up to line {line}. Close it."
+            )
         if any(values):
             cells = dict(zip(columns, values, strict=False))
-            first = first_lines.setdefault(cells.get("nodule_id", ""), line)
+            first = first_lines.setdefault(cells.get("nodule_id", "").casefold(), line)
             rows.append(Row(path, line, cells, _fault(cells, values[len(columns) :], first, line)))
     if not rows:
         raise InputError(f"{path} lists no nodule. Add a row for each.")

@@ -11,14 +11,18 @@ from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.roi import Mask, Roi
 from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.imaging.markups import read_fcsv, read_markups_json
-from NoduleClassifierLib.imaging.volume_files import is_volume_file, read_image, require_existing, to_volume
+from NoduleClassifierLib.imaging.volume_files import is_volume_file, opening, read_image, to_volume
 
 MAX_LABELS = 100
 
 
 def read_rois(path: Path) -> list[Roi]:
     """One mark for each point, line, box, segment or label value."""
-    require_existing(path)
+    with opening(path):
+        return _read_any(path)
+
+
+def _read_any(path: Path) -> list[Roi]:
     name, suffix = path.name.partition(".")[0], path.suffix.lower()
     if not (is_volume_file(path) or suffix in (".json", ".fcsv")):
         raise InputError(
@@ -30,7 +34,7 @@ def read_rois(path: Path) -> list[Roi]:
         if is_volume_file(path):
             return _read_masks(path, name)
         rois = read_fcsv(path) if suffix == ".fcsv" else read_markups_json(path, name)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
         raise InputError(
             f"{path} cannot be read ({type(error).__name__}: {error}). Save it from Slicer again.",
             Status.UNREADABLE,

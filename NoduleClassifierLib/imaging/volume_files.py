@@ -2,6 +2,8 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +20,24 @@ def is_volume_file(path: Path) -> bool:
     return path.name.lower().endswith(VOLUME_SUFFIXES)
 
 
-def require_existing(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.", Status.UNREADABLE)
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Whatever the file system has against a path, or a file below it, becomes an `InputError`."""
+    try:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.", Status.UNREADABLE)
+        yield
+    except OSError as error:
+        message = (
+            f"{error.filename or path} cannot be opened ({error.strerror}). Check the path and its rights."
+        )
+        raise InputError(message, Status.UNREADABLE) from error
 
 
 def read_image(path: Path) -> sitk.Image:
     try:
         image = sitk.ReadImage(str(path))
-        if image.HasMetaDataKey("vox_offset"):
+        if path.name.lower().endswith((".nii", ".nii.gz")):
             _require_whole_nifti(path, image)
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(
@@ -65,11 +76,13 @@ def write_volume(volume: Volume, path: Path) -> None:
     image.SetSpacing(spacing.tolist())
     image.SetDirection((grid.ijk_to_lps[:3, :3] / spacing).ravel().tolist())
     image.SetOrigin(grid.affine[:3, 3].tolist())
-    with replacing(path) as partial:
-        try:
+    try:
+        with replacing(path) as partial:
             sitk.WriteImage(image, str(partial), useCompression=True)
-        except RuntimeError as error:
-            raise InputError(f"{path} cannot be written. Check the folder's space and rights.") from error
+    except (RuntimeError, OSError) as error:
+        raise InputError(
+            f"{path} cannot be written. Check its name, and the space and rights there."
+        ) from error
 
 
 def write_mask(outline: Volume, grid: Grid, path: Path) -> None:

@@ -1,33 +1,38 @@
 """Opening model folders. Each is loaded once, and again if it has changed."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from os import PathLike
 from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import RESEARCH_ONLY, ModelInfo
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
+from NoduleClassifierLib.inference.catalog import CARD_FILE, CLASSIFIERS, SEGMENTER, model_checksum
 from NoduleClassifierLib.inference.classifier import Classifier
-from NoduleClassifierLib.inference.model_card import CARD_FILE, ModelCard
+from NoduleClassifierLib.inference.model_card import ModelCard
 from NoduleClassifierLib.inference.network import Network
 from NoduleClassifierLib.inference.segment import Segmenter
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 
 
-def load_classifier(model: str) -> Classifier:
-    """`model` is a bundled model's name, or else a model folder."""
-    folder = CLASSIFIERS.get(model, Path(model).resolve())
+def load_classifier(model: str | PathLike[str]) -> Classifier:
+    """`model` is a bundled model's name, or else a model folder. A path object is always a folder."""
+    folder = Path(model).resolve()
+    name = folder.name
+    if isinstance(model, str) and model in CLASSIFIERS:
+        if (folder / CARD_FILE).is_file() and folder != CLASSIFIERS[model]:
+            raise InputError(
+                f"'{model}' names both a bundled model and a folder here. "
+                f"Give ./{model} for the folder, or {CLASSIFIERS[model]} for the bundled one."
+            )
+        folder, name = CLASSIFIERS[model], model
     if not (folder / CARD_FILE).is_file():
         raise InputError(
             f"'{model}' is no model. Give one of {', '.join(CLASSIFIERS)}, or a folder that 'train' wrote."
         )
     with _reading(folder):
-        # A result depends on the segmenter too. A card holds its own network's checksum.
-        cards = b"".join((own / CARD_FILE).read_bytes() for own in (folder, SEGMENTER))
-        name = model if model in CLASSIFIERS else folder.name
-        return _open_classifier(folder, name, hashlib.sha256(cards).hexdigest()[:32])
+        return _open_classifier(folder, name, model_checksum(folder))
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from NoduleClassifierLib.core.errors import require_format
 from NoduleClassifierLib.core.files import write_json
+from NoduleClassifierLib.inference.catalog import CARD_FILE
 from NoduleClassifierLib.preprocessing.settings import (
     Preprocessing,
     preprocessing_from_json,
@@ -14,7 +15,6 @@ from NoduleClassifierLib.preprocessing.settings import (
 )
 
 FORMAT_VERSION = 1
-CARD_FILE = "model.json"
 NETWORK_FILE = "network.onnx"
 
 

@@ -8,7 +8,7 @@ from scipy import ndimage, special
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.roi import Box, Point, as_position
-from NoduleClassifierLib.core.volume import Array, Grid, Volume
+from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Grid, Volume
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 
 _OTHER_GUESSES_MM = (8.0, 45.0)
@@ -42,10 +42,10 @@ class Segmenter:
         if isinstance(roi, Box):
             roi = _at_least_one_voxel(roi, ct.grid)
         if sighting := self._search(ct, roi):
-            mask = sighting.evidence.mask_on(ct.grid).voxels
+            mask = sighting.evidence.mask_on(ct.grid, level=0.5).voxels
         if isinstance(roi, Box):
             mask[mask] = roi.contains(ct.grid.to_lps(np.argwhere(mask)))
-        if not mask.any():
+        if not mask.any() or not _borders_on_lung(Volume(mask, ct.affine), ct):
             raise InputError(
                 "No nodule was found there. Click inside the nodule, or outline it as a segment.",
                 Status.NO_NODULE,
@@ -82,6 +82,12 @@ class Segmenter:
 
 def _click(roi: Point | Box) -> Array:
     return np.array(roi.center if isinstance(roi, Box) else roi.position)
+
+
+def _borders_on_lung(mask: Volume, ct: Volume) -> bool:
+    """The network has seen few clicks on the chest wall or mediastinum, and may outline something there."""
+    around = ct.crop(ct.grid.region(mask.trimmed().grid.corners(), _CLICK_TOLERANCE_MM))
+    return bool((around.voxels < LUNG_BELOW_HU).any())
 
 
 def _at_least_one_voxel(box: Box, grid: Grid) -> Box:

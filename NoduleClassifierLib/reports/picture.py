@@ -13,20 +13,23 @@ from matplotlib.figure import Figure
 
 from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
-from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
 from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, OUTLINE_COLOR, TINT_OPACITY, probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_size, percent
 
 _CONTEXT_MM = 12.0
 _TILE_INCHES, _HEADER_INCHES, _FOOTER_INCHES = 1.8, 0.75, 1.15
 _FEWEST_COLUMNS = 4
+_LONGEST_NAME = 45
 _CELL = np.array([1.04, 1.2])  # a tile with its gap and caption, in tile widths
 
 
 def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) -> None:
     assert finding.outline and finding.measurements and finding.probability is not None
-    block = ct.crop(ct.grid.region(finding.outline.grid.corners(), _CONTEXT_MM)).axial()
-    mask = finding.outline.mask_on(block.grid).voxels
+    rows, columns = np.ceil(_CONTEXT_MM / finding.outline.grid.spacing[1:]).astype(int).tolist()
+    outline = finding.outline.padded((0, rows, columns))
+    block = ct.crop(ct.grid.region(outline.grid.corners())).resampled(outline.grid, AIR_HU)
+    mask = outline.voxels
     slices = np.flatnonzero(mask.any(axis=(1, 2)))
     columns = max(_FEWEST_COLUMNS, math.ceil(math.sqrt(1.6 * len(slices))))
     cells = _CELL * (columns, math.ceil(len(slices) / columns))
@@ -39,10 +42,10 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) ->
     axes.set(xlim=(0, cells[0]), ylim=(cells[1], 0))
     axes.set_axis_off()
 
-    title = f"{textwrap.shorten(finding.name, 45)}: malignancy probability {percent(finding.probability)}"
+    title = f"{finding.name[:_LONGEST_NAME]}: malignancy probability {percent(finding.probability)}"
     figure.text(0.5, 1 - 0.3 / height, title, ha="center", size=12, weight="bold", parse_math=False)
     figure.text(0.5, 1 - 0.58 / height, describe_size(finding.measurements), ha="center", size=10)
-    notice = textwrap.fill(f"Model: {model.name}. {model.notice}", 105)
+    notice = textwrap.fill(f"{finding.message} Model: {model.name}. {model.notice}".strip(), 120)
     figure.text(0.5, 0.08 / height, notice, ha="center", va="bottom", size=8, parse_math=False)
     if model.per_slice:
         _draw_legend(figure, height)
@@ -69,7 +72,7 @@ def _draw_slice(
         rgb[mask[k]] += TINT_OPACITY * (probability_color(probability) - rgb[mask[k]])
         caption += f":  {percent(probability)}"
     axes.imshow(rgb, extent=extent, interpolation="bilinear")
-    axes.contour(mask[k], [0.5], extent=extent, origin="lower", colors=[OUTLINE_COLOR], linewidths=0.9)
+    axes.contour(mask[k], [0.5], extent=extent, origin="upper", colors=[OUTLINE_COLOR], linewidths=0.9)
     axes.text(left + wide / 2, top - 0.03, caption, ha="center", size=9)
 
 

@@ -15,7 +15,8 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.inference.model_card import CARD_FILE, NETWORK_FILE, ModelCard
+from NoduleClassifierLib.inference.catalog import CARD_FILE
+from NoduleClassifierLib.inference.model_card import NETWORK_FILE, ModelCard
 from NoduleClassifierLib.models.backbones import load_pretrained
 from NoduleClassifierLib.models.registry import Architecture, find_architecture
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
@@ -66,7 +67,9 @@ def train(
     architecture = find_architecture(architecture_name)
     if (out / CARD_FILE).exists():
         raise InputError(f"{out} already holds a model. Choose another --out, or delete that folder.")
-    data = _usable_nodules(PreparedSet.open(set_folder), architecture, options.excluded_patients)
+    data = PreparedSet.open(set_folder)
+    options = replace(options, excluded_patients=_as_spelled_in(data, options.excluded_patients))
+    data = _usable_nodules(data, architecture, options.excluded_patients)
     folds = [] if options.folds == 0 else assign_folds(data.records, options.folds, options.seed)
     run = _Run(data, architecture_name, folds, out, options, on_progress)
     assessment = run.cross_validate() if folds else None
@@ -166,6 +169,16 @@ class _Run:
         network = self._architecture.build()
         load_pretrained(network, self._options.pretrained)
         return network
+
+
+def _as_spelled_in(data: PreparedSet, patients: Collection[str]) -> set[str]:
+    wanted = {patient.casefold() for patient in patients}
+    found = {record.patient_id for record in data.records if record.patient_id.casefold() in wanted}
+    if wanted and not found:
+        raise InputError(
+            f"{data.folder} has none of the patients to exclude. Check how their IDs are spelled."
+        )
+    return found
 
 
 def _usable_nodules(data: PreparedSet, architecture: Architecture, excluded: Collection[str]) -> PreparedSet:

@@ -149,6 +149,17 @@ def test_batch_answers_every_row_in_order(cli, manifest, phantom, expected, tmp_
     assert np.array_equal(written.voxels, given.voxels)
 
 
+def test_what_the_file_system_refuses_fails_only_its_row(cli, phantom_file, tmp_path):
+    rows = [f"{'n' * 250},{phantom_file}", f"long,{'p' * 300}.nii", f"fine,{phantom_file}"]
+    (tmp_path / "m.csv").write_text(
+        "\n".join(["nodule_id,image,x,y,z", *(f"{row},62,-30,9" for row in rows)])
+    )
+    (tmp_path / "long.nii.gz").write_text("from an earlier run")
+    assert cli("batch", tmp_path / "m.csv", "--out", tmp_path / "r.csv", "--masks", tmp_path).code == 1
+    assert [row["status"] for row in read_csv(tmp_path / "r.csv")] == ["invalid", "unreadable", "ok"]
+    assert [path.name for path in tmp_path.glob("*.gz")] == ["fine.nii.gz"]
+
+
 def test_batch_from_points_ignores_masks(cli, manifest, tmp_path):
     (tmp_path / "masks" / "ball.nii.gz").unlink()
     cli("batch", manifest, "--out", tmp_path / "r.csv", "--from", "point")

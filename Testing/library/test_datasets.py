@@ -23,7 +23,7 @@ def test_targets_are_soft_for_ratings_and_hard_for_given_labels():
     [
         "nodule_id,image,x,label\n007,scans/a.nii,1.5,1\n",
         "\ufeffNodule ID;Image;X;Label\r\n007;scans\\a.nii;1,5;Malignant\r\n;;;\r\n",
-        'My study, 2nd round\n\nnodule_id\timage\tx\tlabel\n 007 \t"scans/a.nii"\t1.5\t1.0\n\n',
+        'Nodule ID list, March\n\nnodule_id\timage\tx\tlabel\n 007 \t"scans/a.nii"\t1.5\t1.0\n\n',
     ],
 )
 def test_manifests_as_spreadsheets_save_them(tmp_path, text):
@@ -40,6 +40,7 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, text):
         (b"nodule_id,path\n1,a", "no 'image' column"),
         (b"nodule_id,image\n", "lists no nodule"),
         (b"nodule_id,image,x,X\n1,a,2,3", "2 'x' columns"),
+        (b'nodule_id,image,remark\n1,a,"open\n2,b,\n3,c,', "swallows rows"),
         (b"nodule_id,image\n\xfc,a", "UTF-8"),
     ],
 )

@@ -44,8 +44,8 @@ def assert_is_the_ct(volume):
 
 @pytest.mark.parametrize("name", ["ct.nii", "ct.nii.gz", "ct.nrrd", "a scan ü.mha", "ct.mhd"])
 def test_volume_files(tmp_path, name):
-    write_volume(reoriented(CT, (2, 0, 1), (True, False, True)), tmp_path / "source.nrrd")
-    sitk.WriteImage(sitk.ReadImage(tmp_path / "source.nrrd"), tmp_path / name)
+    write_volume(reoriented(CT, (2, 0, 1), (True, False, True)), tmp_path / "source.nii")
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "source.nii"), tmp_path / name, useCompression=True)
     assert_is_the_ct(read_ct(tmp_path / name))
 
 

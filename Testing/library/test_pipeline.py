@@ -1,10 +1,12 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
 from NoduleClassifierLib import Box, Case, InputError, Mask, Point, Status, Volume, classify
@@ -77,6 +79,36 @@ def test_marks_without_a_result_say_why_beside_the_others(phantom):
     ]
     assert [one.probability is None for one in findings] == [True, True, True, False]
     assert "2 parts" in findings[2].message
+
+
+@pytest.mark.parametrize("change", [lambda hu: hu + 1000, lambda hu: hu / 500, lambda hu: hu.clip(0, 255)])
+def test_values_that_are_not_hu_are_refused(phantom, change):
+    with pytest.raises(InputError, match="not in HU"):
+        classify(Volume(change(phantom.voxels), phantom.affine), SMOOTH.click)
+
+
+def test_a_nodule_cut_by_the_end_of_the_scan_says_so(phantom, case):
+    (cut,) = classify(phantom.crop(np.s_[0:27, 0:, 0:]), SPICULATED.click).findings
+    assert (cut.status, "may be larger" in cut.message, case.findings[0].message) == (Status.OK, True, "")
+
+
+@pytest.mark.parametrize(("axis", "degrees"), [("z", 2), ("z", 3), ("x", 15)])
+def test_a_mask_on_an_oblique_scan_keeps_its_volume(phantom, axis, degrees):
+    disc, turn = ellipsoid(phantom.grid, SMOOTH.center, (6, 6, 1)).voxels, np.eye(4)
+    turn[:3, :3] = Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
+    ct = Volume(phantom.voxels, turn @ phantom.affine)
+    (finding,) = classify(ct, Mask(Volume(disc, ct.affine))).findings
+    assert finding.outline.voxels.sum() == pytest.approx(disc.sum(), abs=2)
+    assert finding.outline.mask_on(ct.grid).voxels.sum() == pytest.approx(disc.sum(), abs=2)
+
+
+def test_a_folder_named_like_a_bundled_model_is_not_passed_over(phantom, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(CLASSIFIERS["mvcnn"], "tmme")
+    with pytest.raises(InputError, match="both a bundled model and a folder"):
+        classify(phantom, SMOOTH.click, model="tmme")
+    for own in ("./tmme", Path("tmme")):
+        assert not classify(phantom, SMOOTH.click, model=own).model.per_slice
 
 
 def test_a_case_survives_json(case):

@@ -156,7 +156,9 @@ def test_prepare_lists_the_rows_it_leaves_out(cli, manifest, tmp_path):
 
 
 def test_excluded_patients_are_not_learned_from(prepared, tmp_path):
-    everyone = {record.patient_id for record in prepared.records}
+    everyone = {record.patient_id.upper() for record in prepared.records}
+    with pytest.raises(InputError, match="none of the patients"):
+        run.train(prepared.folder, MVCNN, tmp_path, run.Options(excluded_patients={"0"}))
     with pytest.raises(InputError, match="no nodule to train on"):
         run.train(prepared.folder, MVCNN, tmp_path, run.Options(excluded_patients=everyone))
 

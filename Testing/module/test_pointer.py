@@ -135,6 +135,17 @@ def test_nothing_is_drawn_over_another_volume(panel, ct, user, results, points, 
     assert not labels(slicer)[0]
 
 
+def test_a_click_in_a_view_of_another_scan_marks_nothing(panel, ct, user, results, slicer):
+    other = slicer.modules.volumes.logic().CloneVolume(ct, "Other")
+    slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode().SetBackgroundVolumeID(
+        other.GetID()
+    )
+    click_nodule(user, panel, SMOOTH)
+    assert results() == []
+    user.click_at(ras(SMOOTH.center), view="Green")
+    assert results()[0].measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=1.5)
+
+
 def test_the_panel_and_the_command_line_agree_on_a_real_series(
     panel, user, results, slicer, data, patient_folder
 ):

@@ -1,6 +1,7 @@
 """Existing markups and segments, changes in the scene, and the worker's life."""
 
 import importlib
+import json
 
 import numpy as np
 import pytest
@@ -126,7 +127,6 @@ def test_each_ct_keeps_its_own_nodules(panel, ct, results, points, slicer):
     first = probabilities(results())
     panel.ui.ctSelector.setCurrentNode(slicer.modules.volumes.logic().CloneVolume(ct, "Other patient"))
     assert (results(), panel.ui.noduleTable.rowCount, panel.ui.probabilityLabel.text) == ([], 0, "")
-    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
     panel.ui.ctSelector.setCurrentNode(ct)
     assert not panel.scoring.busy
     assert probabilities(results()) == first
@@ -142,16 +142,57 @@ def test_deleting_the_ct_while_the_worker_is_busy(panel, ct, results, points, sl
     assert not slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
 
 
-def test_a_saved_scene_opens_without_scoring_again(panel, ct, results, points, slicer, tmp_path, monkeypatch):
+def test_a_saved_scene_opens_on_its_ct_without_scoring_again(
+    panel, ct, results, points, slicer, user, tmp_path, monkeypatch
+):
+    panel.ui.ctSelector.setCurrentNode(slicer.modules.volumes.logic().CloneVolume(ct, "Second"))
     points(SMOOTH.center, SPICULATED.center)
     before = [finding.to_json(with_outline=True) for finding in results()]
+    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")  # Segment Editor would paint in it
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "case.mrb"))
     slicer.mrmlScene.Clear()
     assert results() == []
     monkeypatch.setattr(panel.scoring.worker, "submit", lambda *request: pytest.fail("scored again"))
+    monkeypatch.setattr("NoduleClassifierUi.scoring.model_checksum", lambda folder: "newer weights")
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
+    user.wait()
+    assert panel.ui.ctSelector.currentNode().GetName() == "Second"
     assert [finding.to_json(with_outline=True) for finding in results()] == before
-    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 2
+    assert "another version of the model" in panel.ui.messageLabel.text
+
+
+def test_a_mark_that_two_cts_use_outlives_one(panel, ct, results, classify_node, slicer):
+    from NoduleClassifierUi.reading import Source
+
+    mark = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Nodule 1")
+    mark.AddControlPoint([-62, 30, 9])
+    panel.scoring.add(Source(mark, is_own=True))
+    panel.ui.ctSelector.setCurrentNode(other := slicer.modules.volumes.logic().CloneVolume(ct, "Later"))
+    assert not mark.GetDisplayVisibility()
+    classify_node(mark)
+    slicer.mrmlScene.RemoveNode(other)
+    assert ([finding.status for finding in results()], mark.GetDisplayVisibility()) == ([Status.OK], 1)
+    panel.ui.removeButton.click()
+    assert not slicer.mrmlScene.IsNodePresent(mark)
+
+
+def test_every_point_of_a_file_is_scored(panel, ct, results, phantom, tmp_path):
+    lists = [[SMOOTH, CALCIFIED], [SPICULATED]]
+    markups = [
+        {
+            "type": "Fiducial",
+            "coordinateSystem": "LPS",
+            "controlPoints": [{"id": "1", "position": one.center} for one in own],
+        }
+        for own in lists
+    ]
+    schema = (
+        "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
+    )
+    path = tmp_path / "all.mrk.json"
+    path.write_text(json.dumps({"@schema": f"{schema}markups-schema-v1.0.3.json#", "markups": markups}))
+    panel.load(str(path))
+    assert probabilities(results()) == expected(phantom, SMOOTH.click, CALCIFIED.click, SPICULATED.click)
 
 
 def test_the_worker_stays_warm(panel, ct, results, points):

@@ -26,6 +26,7 @@ class qMRMLNodeComboBox(QWidget):
     """Like the real one it is no QComboBox, and it chooses the first node unless 'None' is allowed."""
 
     currentNodeChanged = Signal(object)
+    nodeActivated = Signal(object)
     nodeTypes = _stored("QStringList", "nodeTypes", [])
     showChildNodeTypes = _stored(bool, "showChildNodeTypes", True)
     noneEnabled = _stored(bool, "noneEnabled", False)
@@ -36,7 +37,7 @@ class qMRMLNodeComboBox(QWidget):
         super().__init__(parent)
         self._current, self._nodes = None, []
         self._box = QComboBox()
-        self._box.activated.connect(lambda index: self.setCurrentNode(self._nodes[index]))
+        self._box.activated.connect(self._on_pick)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._box)
@@ -44,6 +45,7 @@ class qMRMLNodeComboBox(QWidget):
     def setMRMLScene(self, scene):
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             scene.AddObserver(event, self._list_nodes)
+        scene.AddObserver(scene.EndImportEvent, self._after_import)
         self._list_nodes()
 
     def currentNode(self):
@@ -55,7 +57,18 @@ class qMRMLNodeComboBox(QWidget):
             self._current = node
             self.currentNodeChanged.emit(node)
 
+    def _on_pick(self, index):
+        self.setCurrentNode(self._nodes[index])
+        self.nodeActivated.emit(self._current)
+
+    def _after_import(self, *_):
+        """The real model drops and rebuilds its rows, and so forgets the choice."""
+        self.setCurrentNode(None)
+        self._list_nodes()
+
     def _list_nodes(self, *_):
+        if slicer.mrmlScene.IsImporting():
+            return
         self._nodes = [None] * self.noneEnabled + [
             node
             for kind in self.nodeTypes
