@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -27,6 +28,8 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a nodule's name may not fit the terminal's encoding
     try:
         app(arguments, prog_name="nodule-classifier")
     except (InputError, OSError) as error:

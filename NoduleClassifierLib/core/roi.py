@@ -64,8 +64,12 @@ def as_position(values: object) -> Position:
 
 
 def named(rois: Sequence[Roi]) -> list[Roi]:
-    """The same marks, where one without a name is called after its place in the list."""
-    return [roi if roi.name else replace(roi, name=f"Nodule {n}") for n, roi in enumerate(rois, 1)]
+    """The same marks with names of one printable line. One without a name is called after its place."""
+    names = ("".join(c if c.isprintable() else " " for c in roi.name).strip() for roi in rois)
+    return [
+        replace(roi, name=name or f"Nodule {n}")
+        for n, (roi, name) in enumerate(zip(rois, names, strict=True), 1)
+    ]
 
 
 def cut_block(ct: Volume, roi: Roi) -> Volume:

@@ -46,11 +46,21 @@ def _rois(markup: dict[str, Any], path: Path, name: str) -> list[Roi]:
         raise InputError(f"{path} is in {markup['coordinateUnits']}. Save it in millimetres.")
     if markup["type"] == "ROI":
         x, y, z = map(as_position, (to_lps @ np.reshape(markup.get("orientation", np.eye(3)), (3, 3))).T)
-        return [Box(as_position(to_lps @ markup["center"]), as_position(markup["size"]), (x, y, z), name)]
+        return [
+            Box(
+                as_position(to_lps @ as_position(markup["center"])),
+                as_position(markup["size"]),
+                (x, y, z),
+                name,
+            )
+        ]
     placed = [
         one for one in markup.get("controlPoints", []) if one.get("positionStatus", "defined") == "defined"
     ]
-    points = [Point(as_position(to_lps @ one["position"]), str(one.get("label", ""))) for one in placed]
+    points = [
+        Point(as_position(to_lps @ as_position(one["position"])), str(one.get("label") or ""))
+        for one in placed
+    ]
     if markup["type"] == "Fiducial":
         return list(points)
     if markup["type"] == "Line" and len(points) == 2:  # drawn across the nodule

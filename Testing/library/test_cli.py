@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -96,7 +97,9 @@ def test_refusals_are_one_line(cli, phantom, phantom_file, tmp_path, monkeypatch
 
 def test_the_demo_runs_without_torch_and_can_be_repeated(cli, tmp_path):
     script = "import sys; sys.modules['torch'] = None; from NoduleClassifierLib.cli.app import main; main()"
-    run = subprocess.run([sys.executable, "-c", script, "demo"], cwd=tmp_path, capture_output=True, text=True)
+    ascii_terminal = os.environ | {"PYTHONIOENCODING": "ascii"}
+    command = [sys.executable, "-c", script, "demo"]
+    run = subprocess.run(command, cwd=tmp_path, env=ascii_terminal, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "synthetic phantom, not a patient" in run.stdout
     assert len(list(tmp_path.glob("demo-output/*Synthetic*.png"))) == len(NODULES)
