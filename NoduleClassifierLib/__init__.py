@@ -6,6 +6,7 @@
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,6 +15,6 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> object:
     # On first use, so that Slicer, `--help` and training import only what they need.
-    if name.startswith("_") and name != "__all__":
+    if (name.startswith("_") and name != "__all__") or find_spec(f"{__name__}.{name}"):
         raise AttributeError(name)
     return getattr(import_module("NoduleClassifierLib.api"), name)

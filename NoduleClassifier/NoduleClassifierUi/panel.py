@@ -167,9 +167,11 @@ class Panel(slicer.util.VTKObservationMixin):
         self.scoring.prepare_worker()
         self._show_ct()
         self.scoring.add(source)
-        if not any(entry.mark.source.node is source.node for entry in self.scoring.entries):
+        own = [entry for entry in self.scoring.entries if entry.mark.source.node is source.node]
+        if not own:
             message = _("'{name}' marks nothing yet. Place a point or add a segment in it.")
             raise InputError(message.format(name=source.node.GetName()))
+        self._results.reveal(next((entry for entry in own if entry.mark.source == source), own[0]))
 
     def _on_remove(self) -> None:
         if entry := self._results.chosen:

@@ -23,6 +23,7 @@ class ResultsView:
         self._keys: list[tuple[str, str]] = []
         self._chosen: tuple[str, str] | None = None
         self._slices: Sequence[SliceScore] = ()
+        self._to_reveal: tuple[str, str] | None = None
         for table, on_pick in (
             (ui.noduleTable, self._on_nodule_picked),
             (ui.sliceTable, self._on_slice_picked),
@@ -50,6 +51,13 @@ class ResultsView:
             keys.index(self._chosen) if self._chosen else -1,
         )
         self._show_chosen()
+        if self.chosen and not self.chosen.waiting and self._chosen == self._to_reveal:
+            self._to_reveal = None
+            self._jump(None)
+
+    def reveal(self, entry: Entry) -> None:
+        """Choose a nodule, and centre the views on it once it has an outline."""
+        self._chosen = self._to_reveal = entry.mark.key
 
     def _show_progress(self) -> None:
         entries = self._scoring.entries

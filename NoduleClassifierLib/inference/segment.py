@@ -13,8 +13,9 @@ from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 
 _OTHER_GUESSES_MM = (8.0, 45.0)
 _CLICK_TOLERANCE_MM = 2.5
-_FAINTEST_PEAK = 0.15  # below this chance near the click, nothing is there
-_FAINT_EDGE = 0.6  # a faint nodule's edge lies at this share of its peak
+_EDGE = 0.5
+_RING_MM = 2.0
+_LEAST_LUNG_IN_RING = 0.3  # 99.5% of the training nodules sampled have this much
 _MOST_CLOSER_LOOKS = 3
 _ZOOM_OUT = 1.4
 _AS_IS: tuple[tuple[int, ...], ...] = ((),)
@@ -23,7 +24,7 @@ _MIRRORED = ((), (1, 2, 3))  # axes of [channel, slice, row, column]
 
 @dataclass(frozen=True)
 class _Sighting:
-    evidence: Volume  # the chance of nodule, scaled so that the outline lies at 0.5
+    evidence: Volume  # the chance of nodule, in and just around the clicked part
     center: Array
     extent_mm: Array
     cut_off: bool
@@ -42,7 +43,7 @@ class Segmenter:
         if isinstance(roi, Box):
             roi = _at_least_one_voxel(roi, ct.grid)
         if sighting := self._search(ct, roi):
-            mask = sighting.evidence.mask_on(ct.grid, level=0.5).voxels
+            mask = sighting.evidence.mask_on(ct.grid, level=_EDGE).voxels
         if isinstance(roi, Box):
             mask[mask] = roi.contains(ct.grid.to_lps(np.argwhere(mask)))
         if not mask.any() or not _borders_on_lung(Volume(mask, ct.affine), ct):
@@ -56,13 +57,11 @@ class Segmenter:
         first = np.ptp(roi.corners(), axis=0)[::-1] if isinstance(roi, Box) else self.patch.first_guess_mm
         looks = (self._look(ct, roi, _click(roi), guess, _AS_IS) for guess in (first, *_OTHER_GUESSES_MM))
         sighting = next(filter(None, looks), None)
-        if sighting is None:
-            return None
-        for _ in range(_MOST_CLOSER_LOOKS):
-            extent = sighting.extent_mm * (_ZOOM_OUT if sighting.cut_off else 1)
-            sighting = self._look(ct, roi, sighting.center, extent, _MIRRORED) or sighting
-            if not sighting.cut_off:
+        for closer_looks in range(_MOST_CLOSER_LOOKS):
+            if sighting is None or (closer_looks and not sighting.cut_off):
                 break
+            extent = sighting.extent_mm * (_ZOOM_OUT if sighting.cut_off else 1)
+            sighting = self._look(ct, roi, sighting.center, extent, _MIRRORED)
         return sighting
 
     def _look(
@@ -86,8 +85,10 @@ def _click(roi: Point | Box) -> Array:
 
 def _borders_on_lung(mask: Volume, ct: Volume) -> bool:
     """The network has seen few clicks on the chest wall or mediastinum, and may outline something there."""
-    around = ct.crop(ct.grid.region(mask.trimmed().grid.corners(), _CLICK_TOLERANCE_MM))
-    return bool((around.voxels < LUNG_BELOW_HU).any())
+    region = ct.grid.region(mask.trimmed().grid.corners(), _RING_MM)
+    inside, (rows, columns) = mask.voxels[region], np.ceil(_RING_MM / ct.grid.spacing[1:]).astype(int)
+    ring = ndimage.maximum_filter(inside, (1, 2 * rows + 1, 2 * columns + 1)) & ~inside
+    return bool((ct.voxels[region][ring] < LUNG_BELOW_HU).sum() >= _LEAST_LUNG_IN_RING * ring.sum())
 
 
 def _at_least_one_voxel(box: Box, grid: Grid) -> Box:
@@ -101,15 +102,13 @@ def _clicked_part(chances: Volume, roi: Point | Box) -> _Sighting | None:
     positions = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
     distance = np.linalg.norm(positions - _click(roi), axis=-1)
     tolerance = min(roi.size) / 2 if isinstance(roi, Box) else _CLICK_TOLERANCE_MM
-    reach = distance.min() + tolerance
-    near = np.where(distance <= reach, chances.voxels, 0)
-    if near.max() < _FAINTEST_PEAK:
+    parts, _ = ndimage.label(chances.voxels >= _EDGE)
+    to_nodule = np.where(parts > 0, distance, np.inf)
+    if to_nodule.min() > distance.min() + tolerance:
         return None
-    edge = min(0.5, _FAINT_EDGE * near.max())
-    parts, _ = ndimage.label(chances.voxels >= edge)
-    part = parts == parts.flat[np.where(near >= edge, distance, np.inf).argmin()]
+    part = parts == parts.flat[to_nodule.argmin()]
     rim = ndimage.maximum_filter(part, 3) & (parts == 0)
-    evidence = Volume(np.where(part | rim, chances.voxels * (0.5 / edge), 0), chances.affine).trimmed()
+    evidence = Volume(np.where(part | rim, chances.voxels, 0), chances.affine).trimmed()
     inside = np.argwhere(part)
     low, high = inside.min(0), inside.max(0)
     return _Sighting(

@@ -10,7 +10,7 @@ from benchmarks.outlines import click_dice
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
-from support import patient_clicks, read_csv
+from support import ROOT, patient_clicks, read_csv
 
 
 def test_clicks_on_the_dicom_series_match_those_on_its_cubes(cli, data, patient_folder):
@@ -33,13 +33,13 @@ def test_the_segmenter_outlines_patients_it_has_not_seen(data):
 
 
 @pytest.mark.parametrize("model", ["tmme", "mvcnn"])
-def test_a_card_reports_its_predictions_on_the_manifest_folds(data, model):
-    manifest = {row["nodule_id"]: row for row in read_csv(data / "stacks" / "manifest.csv")}
-    rows = read_csv(CLASSIFIERS[model] / "out-of-fold.csv")
-    assert {row["nodule_id"]: row["fold"] for row in rows} == {
-        key: row["fold"] for key, row in manifest.items()
-    }
-    medians = np.array([np.median(np.int_(manifest[row["nodule_id"]]["malignancy"].split())) for row in rows])
-    probabilities = np.array([float(row["probability"]) for row in rows])
-    auc = roc_auc_score(medians[medians != 3] > 3, probabilities[medians != 3])
-    assert ModelCard.read(CLASSIFIERS[model]).cross_validation["all"]["auc"] == pytest.approx(auc, abs=1e-4)
+def test_the_published_predictions_give_the_figures_on_the_card(data, model):
+    predicted = {row["nodule_id"]: float(row[model]) for row in read_csv(ROOT / "docs" / "out-of-fold.csv")}
+    rows = [row for row in read_manifest(data / "stacks" / "manifest.csv") if row.truth().label is not None]
+    labels = [row.truth().label for row in rows]
+    figures = ModelCard.read(CLASSIFIERS[model]).cross_validation["all"]
+    assert figures["auc"] == pytest.approx(
+        roc_auc_score(labels, [predicted[row.nodule_id] for row in rows]), abs=1e-4
+    )
+    diameters = [row.number("diameter_mm") for row in rows]
+    assert figures["diameter_auc"] == pytest.approx(roc_auc_score(labels, diameters), abs=1e-4)

@@ -88,6 +88,18 @@ def test_loading_files(panel, ct, user, results, points, slicer, phantom, tmp_pa
     assert "is no markup or segmentation" in panel.ui.messageLabel.text
 
 
+def test_the_views_move_to_an_existing_mark(ct, results, points, slicer):
+    points(CALCIFIED.center)
+    results()
+    offsets = [
+        slicer.app.layoutManager().sliceWidget(name).mrmlSliceNode().GetSliceToRAS()
+        for name in ("Yellow", "Green", "Red")
+    ]
+    assert [matrix.GetElement(axis, 3) for axis, matrix in enumerate(offsets)] == pytest.approx(
+        (-84, -28, -12), abs=1.6
+    )
+
+
 def test_transforms_are_honoured(ct, results, points, slicer, phantom):
     shift = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
     matrix = np.eye(4)
