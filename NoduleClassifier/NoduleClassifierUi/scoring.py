@@ -126,7 +126,7 @@ class Scoring(slicer.util.VTKObservationMixin):
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent, scene.EndImportEvent):
             self.addObserver(scene, event, self._on_event)
         if scene.IsBatchProcessing():
-            self._marks.clear()  # nothing watches the nodes until the batch ends
+            self._marks, self.entries = {}, []  # nothing watches the nodes until the batch ends
             return
         if self.ct and not scene.IsNodePresent(self.ct):
             self.ct = None
