@@ -29,7 +29,7 @@ def label_actor(finding: Finding, view_to_lps: Array) -> Any:
         lines.append(_("This slice: {probability}").format(probability=percent(probability)))
     actor = vtk.vtkTextActor()
     # VTK reads text between dollar signs as mathematics, and a bar as a column break.
-    actor.SetInput("\n".join(lines).replace("$", r"\$").replace("|", r"\|"))
+    actor.SetInput("\n".join(lines).replace("$", r"\$").replace("|", "\N{BROKEN BAR}"))
     _style(actor.GetTextProperty(), 15)
     return actor
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import SimpleITK as sitk
+from pydicom.filereader import read_file_meta_info
 from pydicom.misc import is_dicom
 from pydicom.uid import CTImageStorage
 
@@ -71,9 +72,9 @@ def _read_header(path: Path) -> _Slice | None:
     if not path.is_file() or not is_dicom(path):
         return None
     try:
+        if read_file_meta_info(path).MediaStorageSOPClassUID != CTImageStorage:
+            return None  # before parsing it: reports and segmentations are slow to parse
         header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=_TAGS)
-        if header.file_meta.MediaStorageSOPClassUID != CTImageStorage:
-            return None
         if "LOCALIZER" in header.get("ImageType", ()):
             return None
         along_row, along_column = np.reshape(np.array(header.ImageOrientationPatient, float), (2, 3))

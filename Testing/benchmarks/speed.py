@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -75,9 +76,11 @@ def time_panel(patient, clicks, scratch):
     panel = host.widget.panel
     panel.ui.ctSelector.setCurrentNode(load_series(patient))
 
+    nudges = count(step=0.01)  # the same point again would be answered from the scene
+
     def mark_and_remove(click):
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
-        node.AddControlPoint(to_ras(click).tolist())
+        node.AddControlPoint((to_ras(click) + next(nudges)).tolist())
         panel.scoring.add(Source(node))
         wait_for_results(panel)
         slicer.mrmlScene.RemoveNode(node)
