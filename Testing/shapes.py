@@ -6,12 +6,8 @@ from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Grid, Volume
 
 
-def positions(grid):
-    return grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
-
-
 def ellipsoid(grid, center, diameters):
-    inside = np.linalg.norm((positions(grid) - center) / np.divide(diameters, 2), axis=-1) <= 1
+    inside = np.linalg.norm((grid.positions() - center) / np.divide(diameters, 2), axis=-1) <= 1
     return Volume(inside, grid.affine)
 
 

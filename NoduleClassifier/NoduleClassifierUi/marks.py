@@ -12,6 +12,12 @@ from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierUi.nodes import Node, read_ct, read_marks
 from NoduleClassifierUi.reading import Source
 
+SEGMENT_LIST_EVENTS = (
+    slicer.vtkSegmentation.SegmentAdded,
+    slicer.vtkSegmentation.SegmentRemoved,
+    slicer.vtkSegmentation.SegmentModified,
+)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -43,14 +49,7 @@ def current_marks(ct_node: Node, source: Source) -> list[Mark]:
 def change_events(node: Node) -> list[int]:
     events = [vtk.vtkCommand.ModifiedEvent, node.TransformModifiedEvent]
     if node.IsA("vtkMRMLSegmentationNode"):
-        kinds = slicer.vtkSegmentation
-        return [
-            *events,
-            kinds.SourceRepresentationModified,
-            kinds.SegmentAdded,
-            kinds.SegmentRemoved,
-            kinds.SegmentModified,
-        ]
+        return [*events, slicer.vtkSegmentation.SourceRepresentationModified, *SEGMENT_LIST_EVENTS]
     if node.IsA("vtkMRMLMarkupsNode"):
         return [*events, node.PointAddedEvent, node.PointModifiedEvent, node.PointRemovedEvent]
     return [*events, node.ImageDataModifiedEvent]

@@ -11,7 +11,7 @@ from vtk.util import numpy_support
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, as_position
-from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Grid, Volume
+from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Volume
 
 Node = Any  # MRML has no type stubs
 
@@ -48,7 +48,9 @@ def read_ct(node: Node) -> Volume:
         raise InputError(_("The chosen volume is empty. Choose a CT."))
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)
-    return _volume(slicer.util.arrayFromVolume(node), _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix))
+    return Volume.from_ijk(
+        slicer.util.arrayFromVolume(node), _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix)
+    )
 
 
 def read_marks(node: Node, segment_id: str) -> dict[str, Roi]:
@@ -77,10 +79,6 @@ def read_marks(node: Node, segment_id: str) -> dict[str, Roi]:
             key += "+"
         points[key] = Point(as_position(position), node.GetNthControlPointLabel(n) or node.GetName())
     return points
-
-
-def _volume(voxels: Array, ijk_to_lps: Array) -> Volume:
-    return Volume(voxels, Grid.from_ijk(voxels.shape, ijk_to_lps).affine)
 
 
 def _to_lps(node: Node) -> Array:
@@ -114,4 +112,4 @@ def _mask(node: Node, segment_id: str) -> Mask:
         labels.GetDimensions()[::-1]
     )
     ijk_to_lps = _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ from_extent
-    return Mask(_volume(voxels == segment.GetLabelValue(), ijk_to_lps), segment.GetName())
+    return Mask(Volume.from_ijk(voxels == segment.GetLabelValue(), ijk_to_lps), segment.GetName())

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS
 from NoduleClassifierUi.mark_files import FILE_PATTERNS, load_marks
+from NoduleClassifierUi.marks import SEGMENT_LIST_EVENTS
 from NoduleClassifierUi.nodes import Node, views_showing
 from NoduleClassifierUi.overlay import Overlay
 from NoduleClassifierUi.placing import BOX, POINT, Placing
@@ -26,7 +27,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.scoring, self.placing = scoring, Placing(self._on_placed)
         self._overlay, self._results = Overlay(), ResultsView(self.ui, scoring)
         self._complaint = ""
-        scoring.on_change = self._refresh
+        scoring.on_change, scoring.on_progress = self._refresh, self._results.show_progress
         self._after_import = qt.QTimer()
         self._after_import.setSingleShot(True)
         self._after_import.connect("timeout()", self._choose_displayed_ct)
@@ -55,7 +56,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.removeObservers()
         self.ui.ctSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
         self.ui.markSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._on_existing_chosen)
-        self.scoring.on_change = lambda: None
+        self.scoring.on_change = self.scoring.on_progress = lambda: None
         self._overlay.close()
 
     def load(self, path: str) -> None:
@@ -136,8 +137,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.removeObservers(self._list_segments)
         node = self.ui.markSelector.currentNode()
         if node and node.IsA("vtkMRMLSegmentationNode"):
-            kinds = slicer.vtkSegmentation
-            for event in (kinds.SegmentAdded, kinds.SegmentRemoved, kinds.SegmentModified):
+            for event in SEGMENT_LIST_EVENTS:
                 self.addObserver(node, event, self._list_segments)
         self._list_segments()
         self._refresh()

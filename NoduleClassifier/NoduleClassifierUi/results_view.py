@@ -44,7 +44,7 @@ class ResultsView:
         if new or self._chosen not in keys:
             self._chosen = next(iter(new or keys), None)
         self._keys = keys
-        self._show_progress()
+        self.show_progress()
         _fill(
             self.ui.noduleTable,
             [_summary(entry) for entry in entries],
@@ -59,7 +59,7 @@ class ResultsView:
         """Choose a nodule, and centre the views on it once it has an outline."""
         self._chosen = self._to_reveal = entry.mark.key
 
-    def _show_progress(self) -> None:
+    def show_progress(self) -> None:
         entries = self._scoring.entries
         done = sum(not entry.waiting for entry in entries)
         stage = _STAGES.index(self._scoring.stage)

@@ -40,6 +40,7 @@ class Scoring(slicer.util.VTKObservationMixin):
     def __init__(self) -> None:
         super().__init__()
         self.on_change: Callable[[], None] = lambda: None
+        self.on_progress: Callable[[], None] = lambda: None  # only `stage` has changed
         self.ct: Node = None
         self.model = "default"
         self.case: Case | None = None
@@ -182,7 +183,7 @@ class Scoring(slicer.util.VTKObservationMixin):
 
     def _on_stage(self, stage: str) -> None:
         self.stage = stage
-        self.on_change()
+        self.on_progress()
 
     def _on_answer(self, answer: Case | str) -> None:
         assert self._in_progress

@@ -36,8 +36,7 @@ NODULES = (
 
 def make_phantom() -> Volume:
     random = np.random.default_rng(0)
-    rows, columns = np.indices(_GRID.shape[1:])
-    x, y, _ = np.moveaxis(_GRID.to_lps(np.stack([0 * rows, rows, columns], axis=-1)), -1, 0)
+    x, y, _ = np.moveaxis(Grid((1, *_GRID.shape[1:]), _GRID.affine).positions()[0], -1, 0)
     section = np.where(np.hypot(x / 146, y / 108) < 1, _TISSUE_HU, AIR_HU).astype(np.float32)
     section[np.hypot(x, y - 70) < 16] = 400  # a vertebra
     for middle in _LUNG_CENTERS_X:
@@ -74,8 +73,7 @@ def _add_vessel(ct: Volume, lung_x: float, random: np.random.Generator) -> None:
 def _add_rod(ct: Volume, start: Array, end: Array, radius: float, hu: float) -> None:
     """A cylinder with round ends, which is a ball if they coincide. Its edge is one millimetre wide."""
     part = ct.crop(ct.grid.region([start, end], radius + 1))
-    positions = part.grid.to_lps(np.moveaxis(np.indices(part.voxels.shape), 0, -1))
-    share = np.clip(radius + 0.5 - _distance_to_rod(positions, start, end), 0, 1)
+    share = np.clip(radius + 0.5 - _distance_to_rod(part.grid.positions(), start, end), 0, 1)
     part.voxels[...] = np.maximum(part.voxels, _LUNG_HU + share * (hu - _LUNG_HU))
 
 

@@ -24,11 +24,6 @@ class Grid:
     affine: Array
 
     @classmethod
-    def from_ijk(cls, shape: tuple[int, ...], ijk_to_lps: Array) -> Self:
-        """From ITK's and Slicer's matrix, which takes (column, row, slice, 1)."""
-        return cls(shape, ijk_to_lps[:, _SWAP_FIRST_AND_THIRD])
-
-    @classmethod
     def axial(cls, shape: tuple[int, ...], spacing: ArrayLike, origin: ArrayLike) -> Self:
         """Slices run towards the head, rows to the back and columns to the left."""
         affine = np.eye(4)
@@ -59,6 +54,10 @@ class Grid:
         index = self.to_index(position)
         return bool(np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5)))
 
+    def positions(self) -> Array:
+        """Every voxel's centre in LPS, as [slice, row, column, x/y/z]."""
+        return self.to_lps(np.moveaxis(np.indices(self.shape), 0, -1))
+
     def corners(self) -> Array:
         """The eight outer corners in LPS."""
         return self.to_lps(list(product(*((-0.5, n - 0.5) for n in self.shape))))
@@ -79,6 +78,11 @@ class Volume:
 
     voxels: Array
     affine: Array
+
+    @classmethod
+    def from_ijk(cls, voxels: Array, ijk_to_lps: Array) -> Self:
+        """From ITK's and Slicer's matrix, which takes (column, row, slice, 1)."""
+        return cls(voxels, ijk_to_lps[:, _SWAP_FIRST_AND_THIRD])
 
     @property
     def grid(self) -> Grid:

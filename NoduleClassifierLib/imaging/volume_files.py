@@ -65,8 +65,7 @@ def to_volume(image: sitk.Image) -> Volume:
     ijk_to_lps = np.eye(4)
     ijk_to_lps[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     ijk_to_lps[:3, 3] = image.GetOrigin()
-    voxels = sitk.GetArrayFromImage(image)
-    return Volume(voxels, Grid.from_ijk(voxels.shape, ijk_to_lps).affine)
+    return Volume.from_ijk(sitk.GetArrayFromImage(image), ijk_to_lps)
 
 
 def write_volume(volume: Volume, path: Path) -> None:

@@ -99,8 +99,7 @@ def _at_least_one_voxel(box: Box, grid: Grid) -> Box:
 def _clicked_part(chances: Volume, roi: Point | Box) -> _Sighting | None:
     """The connected part of the network's answer that lies at the click."""
     grid = chances.grid
-    positions = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
-    distance = np.linalg.norm(positions - _click(roi), axis=-1)
+    distance = np.linalg.norm(grid.positions() - _click(roi), axis=-1)
     tolerance = min(roi.size) / 2 if isinstance(roi, Box) else _CLICK_TOLERANCE_MM
     parts, _ = ndimage.label(chances.voxels >= _EDGE)
     to_nodule = np.where(parts > 0, distance, np.inf)

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
+from NoduleClassifierLib.preprocessing.squares import window
 from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, OUTLINE_COLOR, TINT_OPACITY, probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_size, percent
 
@@ -26,8 +27,8 @@ _CELL = np.array([1.04, 1.2])  # a tile with its gap and caption, in tile widths
 
 def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) -> None:
     assert finding.outline and finding.measurements and finding.probability is not None
-    rows, columns = np.ceil(_CONTEXT_MM / finding.outline.grid.spacing[1:]).astype(int).tolist()
-    outline = finding.outline.padded((0, rows, columns))
+    above, beside = np.ceil(_CONTEXT_MM / finding.outline.grid.spacing[1:]).astype(int).tolist()
+    outline = finding.outline.padded((0, above, beside))
     block = ct.crop(ct.grid.region(outline.grid.corners())).resampled(outline.grid, AIR_HU)
     mask = outline.voxels
     slices = np.flatnonzero(mask.any(axis=(1, 2)))
@@ -63,8 +64,7 @@ def _draw_slice(
     tall, wide = size / size.max()
     left += (1 - wide) / 2
     extent = (left, left + wide, top + tall, top)
-    low, high = LUNG_WINDOW_HU
-    rgb = np.repeat(np.clip((block.voxels[k, :, :, None] - low) / (high - low), 0, 1), 3, axis=2)
+    rgb = np.repeat(window(block.voxels[k, :, :, None], LUNG_WINDOW_HU), 3, axis=2)
     z = block.grid.to_lps([k, 0, 0])[2]
     caption = f"z = {z:.1f} mm"
     if finding.slices:

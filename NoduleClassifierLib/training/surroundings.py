@@ -18,7 +18,7 @@ from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import AIR_HU, Array
 from NoduleClassifierLib.training.augmentation import chance, uniform
 
-_LUNG_BELOW_HU = -550.0
+_CLEAR_LUNG_BELOW_HU = -550.0
 _TYPICAL_LUNG_HU = -830.0
 _HALO_PX = 2.5
 _DRIFT = 0.35  # millimetres sideways for each millimetre past the end
@@ -44,7 +44,7 @@ class Block:
         grown = [ndimage.maximum_filter(nodule.mask, (1, size, size)) for size in (5, 7)]
         ring = nodule.hu[grown[1] & ~grown[0]]
         layers = torch.from_numpy(np.stack([nodule.hu, cleared, nodule.mask], axis=1).astype(np.int16))
-        return cls(layers, nodule.grid.spacing, bool((ring > _LUNG_BELOW_HU).sum() < 0.15 * ring.size))
+        return cls(layers, nodule.grid.spacing, bool((ring > _CLEAR_LUNG_BELOW_HU).sum() < 0.15 * ring.size))
 
     def sample(self, slices: Tensor, pixels: Tensor, layers: slice = _ALL_LAYERS) -> Tensor:
         """The layers at `pixels` [slice, row, column, 2], mirrored where they lie beyond the block."""
@@ -85,7 +85,7 @@ def _paint_out(hu: Array, mask: Array, nearby: Array) -> Array:
     if not nearby.any() or nearby.all():
         return hu
     hole = ndimage.distance_transform_edt(~nearby) <= _HALO_PX
-    lung = ~hole & (hu < _LUNG_BELOW_HU)
+    lung = ~hole & (hu < _CLEAR_LUNG_BELOW_HU)
     if not lung.any():
         return np.where(mask, _TYPICAL_LUNG_HU, hu)
     outside = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)

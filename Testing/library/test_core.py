@@ -12,7 +12,7 @@ from NoduleClassifierLib.core.files import file_stem, replacing
 from NoduleClassifierLib.core.measurements import measure
 from NoduleClassifierLib.core.roi import Box, Mask, Point, cut_block
 from NoduleClassifierLib.core.volume import Grid, Volume
-from shapes import ellipsoid, positions, reoriented
+from shapes import ellipsoid, reoriented
 
 GRID = Grid.axial((5, 6, 7), (2.5, 0.7, 0.8), (10, 20, 30))
 NUMBERED = Volume(np.arange(210).reshape(GRID.shape), GRID.affine)
@@ -37,7 +37,7 @@ def test_an_oblique_volume_keeps_its_anatomy_in_place():
     ball = ellipsoid(Grid(FINE.shape, turn @ FINE.affine), (3, -2, 1), 12)
     axial = Volume(np.where(ball.voxels, 0, -1000), ball.affine).axial()
     assert np.count_nonzero(axial.affine[:3, :3]) == 3
-    inside = positions(axial.grid)[axial.voxels > -500]
+    inside = axial.grid.positions()[axial.voxels > -500]
     assert inside.mean(0) == pytest.approx((3, -2, 1), abs=0.1)
     assert len(inside) * axial.grid.voxel_mm3 == pytest.approx(np.pi / 6 * 12**3, rel=0.03)
 

@@ -13,7 +13,7 @@ from NoduleClassifierLib import Box, Case, InputError, Mask, Point, Status, Volu
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, WEIGHTS
-from shapes import ellipsoid, positions, reoriented
+from shapes import ellipsoid, reoriented
 
 SPICULATED, SMOOTH, CALCIFIED = NODULES
 
@@ -40,7 +40,7 @@ def test_a_nodule_is_the_sum_of_its_slices(case):
     finding = case.findings[0]
     scores = [one.probability for one in finding.slices]
     assert logit(finding.probability) == pytest.approx(logit(scores).mean(), abs=0.01)
-    heights = np.unique(positions(finding.outline.grid)[finding.outline.voxels][:, 2])
+    heights = np.unique(finding.outline.grid.positions()[finding.outline.voxels][:, 2])
     assert [one.position_mm for one in finding.slices] == pytest.approx(heights)
 
 

@@ -9,7 +9,7 @@ from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume, spread_evenly
 from NoduleClassifierLib.preprocessing.settings import preprocessing_from_json, preprocessing_to_json
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
-from shapes import ball_nodule, positions
+from shapes import ball_nodule
 
 LUNG, TISSUE = 150 / 1800, 1030 / 1800
 
@@ -55,11 +55,11 @@ def test_views_cover_the_same_anatomy_and_fill_up_with_zeros(pixel):
 def test_the_click_patch_samples_the_ct_where_its_grid_says(thickness):
     grid = Grid.axial((80, 90, 90), (thickness, 0.7, 0.7), (5, 6, 7))
     slope = np.array([2.0, -3.0, 5.0])
-    ct, center = Volume(positions(grid) @ slope, grid.affine), np.array([40.3, 44.0, 46.2])
+    ct, center = Volume(grid.positions() @ slope, grid.affine), np.array([40.3, 44.0, 46.2])
     settings = ClickPatch()
     patch_grid = settings.grid(grid, center, 20.0)
     hu, click, *_ = settings.cut(ct, patch_grid, patch_grid.to_lps([5, 10, 30]))
-    assert hu == pytest.approx(positions(patch_grid) @ slope, abs=0.1)
+    assert hu == pytest.approx(patch_grid.positions() @ slope, abs=0.1)
     assert np.unravel_index(click.argmax(), click.shape) == (5, 10, 30)
 
 
