@@ -15,7 +15,7 @@ from NoduleClassifierLib.imaging.volume_files import write_mask
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_classifier
 from NoduleClassifierLib.pipeline import analyse
-from NoduleClassifierLib.reports.csv_file import csv_writer
+from NoduleClassifierLib.reports.csv_file import class_columns, csv_writer
 
 _FINDING_COLUMNS = (
     "status",
@@ -42,8 +42,9 @@ def run_batch(
     require_marks(rows, source)
     _protect_inputs(rows, [out, *(_mask_path(masks, row) for row in rows if masks)])
     classifier = load_classifier(model)
-    findings = {}
-    with csv_writer(out, COLUMNS) as write:  # opened first, so that a bad path stops the run at its start
+    findings, by_class = {}, class_columns(classifier.classes)
+    # Opened first, so that a bad path stops the run at its start.
+    with csv_writer(out, [*COLUMNS, *by_class]) as write:
         for row, marked in marked_scans(rows, source):
             findings[row.line] = _finding(row, marked, classifier, masks)
             on_row()
@@ -55,6 +56,7 @@ def run_batch(
                     *map(values.get, _FINDING_COLUMNS),
                     classifier.info.name,
                     classifier.info.notice,
+                    *(values["class_probabilities"].values() or [None] * len(by_class)),
                 ]
             )
     return Counter(finding.status for finding in findings.values())

@@ -39,14 +39,15 @@ def analyse(
     except InputError as error:
         return Finding(roi.name, error.status, str(error), fingerprint=fingerprint)
     on_stage(Stage.SCORING)
-    probability, slices = classifier.score(nodule)
+    scores = classifier.score(nodule)
     outline = nodule.outline
     return Finding(
         name=roi.name,
         message=_CUT_OFF if _reaches_edge(outline, block) else "",
-        probability=probability,
+        probability=scores.probability,
+        class_probabilities=scores.class_probabilities,
         measurements=measure(outline),
-        slices=slices,
+        slices=scores.slices,
         outline=outline,
         fingerprint=fingerprint,
     )

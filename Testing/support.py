@@ -22,8 +22,8 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def unpack_patient(data, folder):
-    with tarfile.open(data / "dicom" / "LIDC-IDRI-0003.tar.xz") as archive:
+def unpack_patient(data, folder, number="0003"):
+    with tarfile.open(data / "dicom" / f"LIDC-IDRI-{number}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
 

@@ -8,9 +8,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS
 from NoduleClassifierUi.mark_files import FILE_PATTERNS, load_marks
 from NoduleClassifierUi.marks import SEGMENT_LIST_EVENTS
+from NoduleClassifierUi.model_chooser import ModelChooser
 from NoduleClassifierUi.nodes import Node, views_showing
 from NoduleClassifierUi.overlay import Overlay
 from NoduleClassifierUi.placing import BOX, POINT, Placing
@@ -33,13 +33,12 @@ class Panel(slicer.util.VTKObservationMixin):
         self._after_import.connect("timeout()", self._choose_displayed_ct)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndImportEvent, self._on_scene_imported)
 
-        self.ui.modelSelector.addItems(list(CLASSIFIERS))
+        self._models = ModelChooser(self.ui, self._on_model_chosen)
         self.ui.ctSelector.setMRMLScene(slicer.mrmlScene)
         self.ui.markSelector.setMRMLScene(slicer.mrmlScene)
         self.ui.ctSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
         self.ui.ctSelector.connect("nodeActivated(vtkMRMLNode*)", self._show_ct)
         self.ui.markSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_existing_chosen)
-        self.ui.modelSelector.connect("currentIndexChanged(int)", self._on_model_chosen)
         self.ui.clickButton.connect("clicked(bool)", lambda on: self._place(POINT, on))
         self.ui.boxButton.connect("clicked(bool)", lambda on: self._place(BOX, on))
         self.ui.loadButton.connect("clicked()", self._on_load)
@@ -82,7 +81,7 @@ class Panel(slicer.util.VTKObservationMixin):
             button.checked = bool(self.placing.node and self.placing.node.IsA(node_class))
         self.ui.loadButton.enabled = usable
         self.ui.classifyButton.enabled = usable and self.ui.markSelector.currentNode() is not None
-        self.ui.modelSelector.currentIndex = self.ui.modelSelector.findText(self.scoring.model)
+        self._models.show(self.scoring.model)
         self.ui.messageLabel.text = self.scoring.problem or self._complaint
         if self.scoring.is_from_another_version and not self.ui.messageLabel.text:
             self.ui.messageLabel.text = _(
@@ -116,9 +115,10 @@ class Panel(slicer.util.VTKObservationMixin):
         if choices := displayed or read:
             self.ui.ctSelector.setCurrentNode(choices[0])
 
-    def _on_model_chosen(self) -> None:
-        if self.ui.modelSelector.currentText not in ("", self.scoring.model):
-            self.scoring.set_model(self.ui.modelSelector.currentText)
+    def _on_model_chosen(self, model: str) -> None:
+        if model != self.scoring.model:
+            with self._user_action():
+                self.scoring.set_model(model)
 
     def _place(self, node_class: str, on: bool) -> None:
         with self._user_action():

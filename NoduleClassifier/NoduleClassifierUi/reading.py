@@ -63,6 +63,8 @@ class Reading:
 
     @model.setter
     def model(self, name: str) -> None:
+        """The results are those of the old model, so they go."""
+        self._node.UnsetParameter("Case")
         self._node.SetParameter("Model", name)
 
     @property

@@ -5,7 +5,9 @@ is never shown, whatever changes while the worker is busy.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import qt
 import slicer
@@ -13,7 +15,7 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Case, Finding
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS, model_checksum
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS, find_model, model_checksum
 from NoduleClassifierUi.marks import Mark, Request, change_events, current_marks
 from NoduleClassifierUi.nodes import Node
 from NoduleClassifierUi.packages import ensure_packages, packages_present
@@ -64,9 +66,10 @@ class Scoring(slicer.util.VTKObservationMixin):
     @property
     def is_from_another_version(self) -> bool:
         """Whether a reopened scene's results come from other weights than are installed now."""
-        if not self.case or self.case.model.name != self.model or self.model not in CLASSIFIERS:
-            return False
-        return self.case.model.checksum != model_checksum(CLASSIFIERS[self.model])
+        with suppress(OSError, ValueError):  # the folder may be on another machine
+            folder = CLASSIFIERS.get(self.model, Path(self.model))
+            return self.case is not None and self.case.model.checksum != model_checksum(folder)
+        return False
 
     def set_ct(self, node: Node) -> None:
         self.ct = node
@@ -74,10 +77,13 @@ class Scoring(slicer.util.VTKObservationMixin):
         show_own_marks_of(node)
         self._rescan()
 
-    def set_model(self, name: str) -> None:
-        self.model = name
+    def set_model(self, model: str) -> None:
+        """A bundled model's name, or a model folder's absolute path."""
+        if model not in CLASSIFIERS:
+            find_model(Path(model))  # a wrong folder should not cost the present results
+        self.model, self.case = model, None
         if self._reading:
-            self._reading.model = name
+            self._reading.model = model
         self.retry()
 
     def add(self, source: Source) -> None:
@@ -157,7 +163,7 @@ class Scoring(slicer.util.VTKObservationMixin):
 
     def _update(self) -> None:
         """Match marks with findings, store those, and give the worker the next mark without one."""
-        case = self.case if self.case and self.case.model.name == self.model else None
+        case = self.case
         known = {own.fingerprint.inputs: own for own in (case.findings if case else ()) if own.fingerprint}
         self.entries = [self._entry(mark, known) for marks in self._marks.values() for mark in marks]
         if case and self._reading:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from NoduleClassifierLib.cli import classifying, training
+from NoduleClassifierLib.cli import classifying, data, evaluating, training
 from NoduleClassifierLib.cli.terminal import EXIT_REFUSED
 from NoduleClassifierLib.core.errors import InputError
 
@@ -21,8 +21,11 @@ for command in (
     classifying.classify,
     classifying.batch,
     classifying.models,
-    training.prepare,
+    data.download,
+    data.prepare,
     training.train,
+    evaluating.evaluate,
+    evaluating.study,
 ):
     app.command()(command)
 

@@ -1,4 +1,4 @@
-"""The commands that run models. None needs torch."""
+"""The commands that run models."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting
+from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
 
@@ -81,8 +81,16 @@ def batch(
         raise typer.Exit(EXIT_INCOMPLETE)
 
 
-def models() -> None:
+def models(
+    architectures: Annotated[bool, Option("--architectures", help="List what 'train' can build.")] = False,
+) -> None:
     """List the bundled classifiers with their cross-validated figures."""
+    if architectures:
+        require_extra("train", "torch", "torchvision")
+        from NoduleClassifierLib.models.registry import ARCHITECTURES
+
+        print("\n".join(ARCHITECTURES))
+        return
     from NoduleClassifierLib.inference.catalog import CLASSIFIERS
     from NoduleClassifierLib.inference.model_card import ModelCard
 

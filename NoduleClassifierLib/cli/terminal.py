@@ -1,25 +1,33 @@
-"""Exit codes and progress bars."""
+"""Exit codes, progress bars, and the check for an optional package."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from NoduleClassifierLib.core.errors import InputError
+
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, ProgressColumn
 
 EXIT_INCOMPLETE = 1
 EXIT_REFUSED = 2
 
 
-def progress_bars() -> "Progress":
+def require_extra(extra: str, *packages: str) -> None:
+    for package in packages:
+        if not find_spec(package):
+            raise InputError(f"This needs {package}. In the project's folder, run: pip install '.[{extra}]'")
+
+
+def progress_bars(*columns: "ProgressColumn") -> "Progress":
     """Bars on stderr, shown only in a terminal."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
     return Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
+        *columns or (*Progress.get_default_columns(), MofNCompleteColumn()),
         console=console,
         transient=True,
         disable=not console.is_terminal,

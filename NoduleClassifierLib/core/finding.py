@@ -1,6 +1,6 @@
 """Results: a `Finding` for each nodule, and the `Case` that holds those of one CT."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from NoduleClassifierLib.core.encoding import volume_from_json, volume_to_json
@@ -43,6 +43,7 @@ class Finding:
     status: Status = Status.OK
     message: str = ""
     probability: float | None = None
+    class_probabilities: dict[str, float] = field(default_factory=dict)  # if the model has over two classes
     measurements: Measurements | None = None
     slices: tuple[SliceScore, ...] = ()  # from the feet up; none if the model scores whole nodules
     outline: Volume | None = None
@@ -53,13 +54,14 @@ class Finding:
         return cls(name, error.status, str(error))
 
     def to_json(self, *, with_outline: bool = False) -> dict[str, Any]:
-        sizes = {field.name: getattr(self.measurements, field.name, None) for field in fields(Measurements)}
+        sizes = {size.name: getattr(self.measurements, size.name, None) for size in fields(Measurements)}
         document = {
             "name": self.name,
             "status": str(self.status),
             "message": self.message,
             "probability": self.probability,
             **sizes,
+            "class_probabilities": self.class_probabilities,
             "slices": [asdict(score) for score in self.slices],
             "fingerprint": self.fingerprint and asdict(self.fingerprint),
         }
@@ -69,12 +71,13 @@ class Finding:
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:
-        sizes = {field.name: document[field.name] for field in fields(Measurements)}
+        sizes = {size.name: document[size.name] for size in fields(Measurements)}
         return cls(
             name=document["name"],
             status=Status(document["status"]),
             message=document["message"],
             probability=document["probability"],
+            class_probabilities=document["class_probabilities"],
             measurements=None if None in sizes.values() else Measurements(**sizes),
             slices=tuple(SliceScore(**score) for score in document["slices"]),
             outline=volume_from_json(document["outline"]) if "outline" in document else None,

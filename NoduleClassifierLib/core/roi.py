@@ -13,7 +13,7 @@ Position = tuple[float, float, float]
 
 MAX_ROI_MM = 120.0
 _POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
-_CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
+CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
 _PADDING_BELOW_HU = -1500.0
 _LPS_AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
@@ -103,7 +103,7 @@ def _region(ct: Volume, roi: Roi) -> tuple[slice, ...]:
             f"The {what} spans {longest:.0f} mm, over the limit of {MAX_ROI_MM:.0f} mm. Mark one nodule.",
             Status.TOO_LARGE,
         )
-    return ct.grid.region(corners, _CONTEXT_MM)
+    return ct.grid.region(corners, CONTEXT_MM)
 
 
 def _require_inside(ct: Volume, position: Position, what: str) -> None:

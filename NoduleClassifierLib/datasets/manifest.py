@@ -14,7 +14,20 @@ from NoduleClassifierLib.datasets.labels import CLASSES, Truth
 
 _HEADER = re.compile(r'^(.*[,;\t|])?[ "]*nodule[_ ]id[ "]*([,;\t|].*)?$', re.IGNORECASE | re.MULTILINE)
 _LABELS = {"0": 0, "1": 1, "false": 0, "true": 1} | {name: n for n, name in enumerate(CLASSES)}
-_KNOWN_COLUMNS = ("nodule_id", "image", "mask", "x", "y", "z", "patient_id", "fold", "label", "malignancy")
+_KNOWN_COLUMNS = (
+    "nodule_id",
+    "image",
+    "mask",
+    "x",
+    "y",
+    "z",
+    "patient_id",
+    "fold",
+    "label",
+    "malignancy",
+    "diagnosis",
+    "patient_diagnosis",
+)
 
 
 class MarkSource(StrEnum):
@@ -32,6 +45,7 @@ class Row:
     line: int
     cells: dict[str, str]
     fault: str = ""
+    label_column: str = "label"
 
     @property
     def nodule_id(self) -> str:
@@ -65,21 +79,27 @@ class Row:
         return int(self.number("fold"))
 
     def truth(self) -> Truth:
-        label = re.sub(r"[.,]0+$", "", self.text("label").lower())
+        label = re.sub(r"[.,]0+$", "", self.text(self.label_column).lower())
         if label and label not in _LABELS:
-            raise self.error(f"'label' is '{self.text('label')}'. Give 0, 1, benign or malignant.")
+            raise self.error(
+                f"'{self.label_column}' is '{self.text(self.label_column)}'. Give 0, 1, benign or malignant."
+            )
+        diagnoses = (self.text(column).lower() for column in ("diagnosis", "patient_diagnosis"))
+        diagnosis = next((one for one in diagnoses if one not in ("", "unknown")), None)
         ratings = self.text("malignancy").split()
         if not all(re.fullmatch(r"[1-5]([.,]0+)?", rating) for rating in ratings):
             raise self.error(
                 f"'malignancy' is '{self.text('malignancy')}'. Give ratings from 1 to 5, like '3 4 4'."
             )
-        return Truth(_LABELS.get(label), tuple(int(rating[0]) for rating in ratings))
+        return Truth(_LABELS.get(label), tuple(int(rating[0]) for rating in ratings), diagnosis)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.manifest.name}, line {self.line}: {problem}")
 
 
-def read_manifest(path: Path, required: tuple[str, ...] = ("image",)) -> list[Row]:
+def read_manifest(
+    path: Path, required: tuple[str, ...] = ("image",), label_column: str | None = None
+) -> list[Row]:
     """Every row that is not blank. Lines above the header, such as a title, are passed over."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -98,8 +118,9 @@ def read_manifest(path: Path, required: tuple[str, ...] = ("image",)) -> list[Ro
         raise InputError(
             f"{path} cannot be read: {reason}. Give a file saved as CSV UTF-8.", Status.UNREADABLE
         ) from error
-    columns = [name.lower().replace(" ", "_") for name in names]
-    _check_columns(path, columns, required)
+    columns = list(map(_column_name, names))
+    labels = _column_name(label_column or "label")
+    _check_columns(path, columns, (*required, labels) if label_column else required)
     rows, first_lines = [], dict[str, int]()
     for line, values in lines:
         if any("\n" in cell and cell.count(reader.dialect.delimiter) >= len(columns) - 1 for cell in values):
@@ -109,10 +130,14 @@ def read_manifest(path: Path, required: tuple[str, ...] = ("image",)) -> list[Ro
         if any(values):
             cells = dict(zip(columns, values, strict=False))
             first = first_lines.setdefault(cells.get("nodule_id", "").casefold(), line)
-            rows.append(Row(path, line, cells, _fault(cells, values[len(columns) :], first, line)))
+            rows.append(Row(path, line, cells, _fault(cells, values[len(columns) :], first, line), labels))
     if not rows:
         raise InputError(f"{path} lists no nodule. Add a row for each.")
     return rows
+
+
+def _column_name(heading: str) -> str:
+    return heading.strip().lower().replace(" ", "_")
 
 
 def _check_columns(path: Path, columns: list[str], required: tuple[str, ...]) -> None:
@@ -120,7 +145,7 @@ def _check_columns(path: Path, columns: list[str], required: tuple[str, ...]) ->
     for column in ("nodule_id", *required):
         if not counts[column]:
             raise InputError(f"{path} has no '{column}' column. Add it to the header.")
-    for column in _KNOWN_COLUMNS:
+    for column in (*_KNOWN_COLUMNS, *required):
         if counts[column] > 1:
             raise InputError(f"{path} has {counts[column]} '{column}' columns. Keep one.")
 

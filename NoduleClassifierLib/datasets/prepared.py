@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 from zipfile import BadZipFile
 
 import numpy as np
@@ -27,6 +28,18 @@ class Record:
     diameter_mm: float
     content: str  # names the nodule's file, and changes when its voxels do
 
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> Self:
+        truth = Truth(**entry["truth"] | {"ratings": tuple(entry["truth"]["ratings"])})
+        return replace(cls(**entry), truth=truth)
+
+
+class Skipped(NamedTuple):
+    """A row, file, scan or nodule that could not be used."""
+
+    name: str
+    reason: str
+
 
 @dataclass(frozen=True)
 class PreparedSet:
@@ -38,10 +51,7 @@ class PreparedSet:
         try:
             index = json.loads((folder / INDEX_FILE).read_bytes())
             require_format(index["format_version"], FORMAT_VERSION, f"The prepared set {folder}")
-            records = []
-            for entry in index["nodules"]:
-                truth = Truth(entry["truth"]["given_label"], tuple(entry["truth"]["ratings"]))
-                records.append(Record(**entry | {"truth": truth}))
+            records = list(map(Record.from_json, index["nodules"]))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{folder} is not a prepared set. Make one with 'nodule-classifier prepare'.",
@@ -49,9 +59,21 @@ class PreparedSet:
             ) from error
         return cls(folder, records)
 
-    def save_index(self) -> None:
-        nodules = [asdict(record) for record in self.records]
-        write_json(self.folder / INDEX_FILE, {"format_version": FORMAT_VERSION, "nodules": nodules})
+    @classmethod
+    def create(cls, folder: Path) -> Self:
+        if (folder / INDEX_FILE).exists():
+            raise InputError(
+                f"{folder} already holds a prepared set. Choose another --out, or delete that folder."
+            )
+        return cls(folder, [])
+
+    def finish(self, skipped: Sequence[Skipped] = ()) -> None:
+        """Write the index, which makes the folder a set."""
+        if not self.records:
+            reason = f"'{skipped[0].name}' says: {skipped[0].reason}" if skipped else "None is marked."
+            raise InputError(f"No nodule could be prepared. {reason}")
+        index = {"nodules": list(map(asdict, self.records)), "skipped": [one._asdict() for one in skipped]}
+        write_json(self.folder / INDEX_FILE, {"format_version": FORMAT_VERSION, **index})
 
     def load(self, record: Record) -> Nodule:
         path = self._path(record.content)

@@ -19,6 +19,7 @@ _TAGS = [
     "ImageOrientationPatient",
     "ImagePositionPatient",
     "ImageType",
+    "InstanceNumber",
     "PixelSpacing",
     "SeriesInstanceUID",
     "SOPInstanceUID",
@@ -27,10 +28,11 @@ _POSITION_TOLERANCE = 0.1  # of the slice spacing; headers round positions
 
 
 @dataclass(frozen=True)
-class _Slice:
+class DicomSlice:
     path: Path
     series: str
     instance: str
+    number: int
     position: Array
     steps: Array  # from one row to the next, and from one column to the next
 
@@ -40,18 +42,23 @@ def read_dicom(path: Path) -> Volume:
     slices = _only_series(path)
     normal = np.cross(slices[0].steps[1], slices[0].steps[0])
     slices.sort(key=lambda one: float(one.position @ normal))
+    return stack_slices(slices, path)
+
+
+def stack_slices(slices: list[DicomSlice], path: Path) -> Volume:
+    """Evenly spaced slices in order, as one volume. Errors name `path`."""
     affine = np.eye(4)
     affine[:3] = np.column_stack([_slice_step(slices, path), *slices[0].steps, slices[0].position])
     return Volume(_read_pixels(slices), affine)
 
 
-def _only_series(path: Path) -> list[_Slice]:
+def _only_series(path: Path) -> list[DicomSlice]:
     files = path.rglob("*") if path.is_dir() else path.parent.iterdir()
-    series: dict[str, dict[str, _Slice]] = defaultdict(dict)
-    for one in filter(None, map(_read_header, sorted(files))):
+    series: dict[str, dict[str, DicomSlice]] = defaultdict(dict)
+    for one in filter(None, map(read_slice_header, sorted(files))):
         series[one.series][one.instance] = one  # copies of a file count once
     if not path.is_dir():
-        given = _read_header(path)
+        given = read_slice_header(path)
         series = {given.series: series[given.series]} if given else {}
     if not series:
         raise InputError(
@@ -67,7 +74,7 @@ def _only_series(path: Path) -> list[_Slice]:
     return list(series.popitem()[1].values())
 
 
-def _read_header(path: Path) -> _Slice | None:
+def read_slice_header(path: Path) -> DicomSlice | None:
     """Nothing for a file that is no CT slice."""
     if not path.is_file() or not is_dicom(path):
         return None
@@ -80,12 +87,14 @@ def _read_header(path: Path) -> _Slice | None:
         along_row, along_column = np.reshape(np.array(header.ImageOrientationPatient, float), (2, 3))
         steps = np.array([along_column, along_row]) * np.array(header.PixelSpacing, float)[:, None]
         position = np.array(header.ImagePositionPatient, float).reshape(3)
-        return _Slice(path, header.SeriesInstanceUID, header.SOPInstanceUID, position, steps)
+        number = header.get("InstanceNumber")
+        number = number if isinstance(number, int) else 0
+        return DicomSlice(path, header.SeriesInstanceUID, header.SOPInstanceUID, number, position, steps)
     except Exception as error:  # pydicom reports damage in many ways
         raise _damaged(path) from error
 
 
-def _slice_step(slices: list[_Slice], path: Path) -> Array:
+def _slice_step(slices: list[DicomSlice], path: Path) -> Array:
     if len(slices) < 2:
         raise InputError(f"{path} holds only one slice of its series. Give the whole series.")
     if not all(np.allclose(one.steps, slices[0].steps, atol=1e-3) for one in slices):
@@ -105,7 +114,7 @@ def _slice_step(slices: list[_Slice], path: Path) -> Array:
     return step
 
 
-def _read_pixels(slices: list[_Slice]) -> Array:
+def _read_pixels(slices: list[DicomSlice]) -> Array:
     reader = sitk.ImageFileReader()
     reader.SetImageIO("GDCMImageIO")
     reader.SetOutputPixelType(sitk.sitkInt16)

@@ -1,11 +1,14 @@
 """`model.json`: everything about a model folder but its weights."""
 
+import hashlib
 import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from NoduleClassifierLib.core.errors import require_format
+from NoduleClassifierLib.core.errors import InputError, Status, require_format
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.inference.catalog import CARD_FILE
 from NoduleClassifierLib.preprocessing.settings import (
@@ -16,6 +19,7 @@ from NoduleClassifierLib.preprocessing.settings import (
 
 FORMAT_VERSION = 1
 NETWORK_FILE = "network.onnx"
+PATIENTS_FILE = "patients.json"
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,22 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Decision:
+    """Where a probability, and diameter alone, count as malignant in an evaluation."""
+
+    threshold: float
+    diameter_mm: float
+    class_of_large: int  # the commonest malignant class, which diameter alone predicts from there on
+
+
+@dataclass(frozen=True)
 class ModelCard:
     architecture: str
     preprocessing: Preprocessing
     classes: list[str]
     label_meaning: str
     calibration: Calibration | None
+    decision: Decision | None
     training: dict[str, Any]
     cross_validation: dict[str, Any] | None
     checksums: dict[str, str]  # SHA-256 by file name
@@ -43,7 +57,14 @@ class ModelCard:
         require_format(fields.pop("format_version"), FORMAT_VERSION, f"The model in {folder}")
         fields["preprocessing"] = preprocessing_from_json(fields["preprocessing"])
         fields["calibration"] = fields["calibration"] and Calibration(**fields["calibration"])
+        fields["decision"] = fields["decision"] and Decision(**fields["decision"])
         return cls(**fields)
+
+    def read_network(self, folder: Path) -> bytes:
+        content = (folder / NETWORK_FILE).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.checksums[NETWORK_FILE]:
+            raise ValueError(f"{NETWORK_FILE} does not match its checksum")
+        return content
 
     def write(self, folder: Path) -> None:
         fields = asdict(self) | {"preprocessing": preprocessing_to_json(self.preprocessing)}
@@ -53,7 +74,10 @@ class ModelCard:
         figures = self.cross_validation
         if not figures:
             return "Not cross-validated."
-        method = f"out of fold, {figures['folds']} folds by patient"
+        repeats = f"{figures['repeats']} x " if figures["repeats"] > 1 else ""
+        method = f"out of fold, {repeats}{figures['folds']} folds by patient"
+        if figures["folds"] == 1:
+            method = "one fold of patients held out"
         if "mean_dice" in figures:
             return f"Mean Dice {figures['mean_dice']:.3f} ({method})."
         scored = figures["all"]
@@ -61,3 +85,23 @@ class ModelCard:
             f"AUC {scored['auc']:.3f}, diameter alone {scored['diameter_auc']:.3f} "
             f"({method}; {scored['benign']} benign, {scored['malignant']} malignant)."
         )
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The model in {folder} is damaged ({error}). Copy or train it again.", Status.UNREADABLE
+        ) from error
+
+
+def write_patients(folder: Path, patients: Iterable[str]) -> None:
+    write_json(folder / PATIENTS_FILE, sorted({patient.casefold() for patient in patients}))
+
+
+def read_patients(folder: Path) -> frozenset[str]:
+    """The case-folded IDs of those the model learned from. A model may be shared without them."""
+    path = folder / PATIENTS_FILE
+    return frozenset(json.loads(path.read_bytes()) if path.exists() else ())

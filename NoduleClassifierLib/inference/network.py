@@ -1,22 +1,19 @@
 """An ONNX network, checked against its model card."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.inference.model_card import NETWORK_FILE, ModelCard
+from NoduleClassifierLib.inference.model_card import ModelCard
 
 _ERRORS_ONLY = 3
 
 
 class Network:
     def __init__(self, folder: Path, card: ModelCard) -> None:
-        content = (folder / NETWORK_FILE).read_bytes()
-        if hashlib.sha256(content).hexdigest() != card.checksums[NETWORK_FILE]:
-            raise ValueError(f"{NETWORK_FILE} does not match its checksum")
+        content = card.read_network(folder)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ERRORS_ONLY

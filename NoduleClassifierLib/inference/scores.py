@@ -11,9 +11,14 @@ def nodule_logits(slice_logits: Array) -> Array:
     return slice_logits.mean(axis=0)
 
 
-def malignancy(logits: Array, calibration: Calibration | None = None) -> Array:
-    """The probability of any class but the first, benign. Classes lie along the last axis."""
+def class_probabilities(logits: Array, calibration: Calibration | None = None) -> Array:
+    """Classes lie along the last axis."""
     logits = logits.astype(float)
     if calibration:
         logits = calibration.scale * logits + calibration.bias
-    return 1 - np.exp(logits[..., 0] - np.logaddexp.reduce(logits, axis=-1))
+    return np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
+
+
+def malignancy(logits: Array, calibration: Calibration | None = None) -> Array:
+    """The probability of any class but the first, benign."""
+    return 1 - class_probabilities(logits, calibration)[..., 0]

@@ -24,6 +24,10 @@ class ClickPatch:
     pixel_mm: tuple[float, float] = (0.55, 2.2)
     first_guess_mm: float = 20.0
 
+    @property
+    def size(self) -> int:
+        return self.shape[-1]
+
     def grid(self, ct: Grid, center: Array, extent_mm: ArrayLike) -> Grid:
         """The patch for a nodule at an index of the CT, with an extent along its three axes."""
         extent = np.broadcast_to(np.asarray(extent_mm, dtype=float), 3)

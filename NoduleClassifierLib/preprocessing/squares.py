@@ -1,5 +1,7 @@
 """Square cut-outs of axial slices, resized with cubic splines."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
@@ -7,6 +9,7 @@ from scipy import ndimage
 from NoduleClassifierLib.core.volume import Array
 
 _SPLINE_REACH = 4  # pixels beyond which a cubic spline's dependence is under 1%
+_KERNEL_REACH, _KERNEL_STEPS = 12, 4096  # a table's half width in pixels, and its entries to a pixel
 
 
 def window(hu: Array, limits: tuple[float, float]) -> Array:
@@ -26,5 +29,19 @@ def cut_square(plane: Array, center: ArrayLike, side: ArrayLike, size: int, marg
     start = np.maximum(np.floor(first).astype(int) - _SPLINE_REACH, 0)
     stop = np.ceil(first + step * total).astype(int) + _SPLINE_REACH
     part = plane[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
-    square = ndimage.affine_transform(part, step, first - start, (total, total), mode="grid-constant")
-    return np.clip(square, 0, 1)
+    # The axes are independent, and two matrix products are many times as fast as `ndimage` on the square.
+    rows, columns = map(_spline_weights, (first - start)[:, None] + np.outer(step, range(total)), part.shape)
+    return np.clip(rows @ part @ columns.T, 0, 1)
+
+
+def _spline_weights(positions: Array, pixels: int) -> Array:
+    """[position, pixel]: how much each pixel of a line adds to the spline at each position."""
+    distances = np.abs(positions[:, None] - np.arange(pixels))
+    return _kernel().take((distances * _KERNEL_STEPS + 0.5).astype(np.intp), mode="clip")
+
+
+@cache
+def _kernel() -> Array:
+    """The cubic spline through a single 1 among zeros, by distance from it."""
+    distances = np.arange(_KERNEL_REACH * _KERNEL_STEPS + 1) / _KERNEL_STEPS
+    return ndimage.map_coordinates(np.ones(1, np.float32), [distances], mode="grid-constant")

@@ -19,5 +19,10 @@ def csv_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterabl
         yield lambda row: writer.writerow(map(_inert, row))
 
 
+def class_columns(classes: Sequence[str]) -> list[str]:
+    """With two classes, 'probability' says it all."""
+    return [f"probability_{name}" for name in classes] if len(classes) > 2 else []
+
+
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

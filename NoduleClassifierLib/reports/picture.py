@@ -16,7 +16,7 @@ from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
 from NoduleClassifierLib.preprocessing.squares import window
 from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, OUTLINE_COLOR, TINT_OPACITY, probability_color
-from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_size, percent
+from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_classes, describe_size, percent
 
 _CONTEXT_MM = 12.0
 _TILE_INCHES, _HEADER_INCHES, _FOOTER_INCHES = 1.8, 0.75, 1.15
@@ -45,7 +45,8 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) ->
 
     title = f"{finding.name[:_LONGEST_NAME]}: malignancy probability {percent(finding.probability)}"
     figure.text(0.5, 1 - 0.3 / height, title, ha="center", size=12, weight="bold", parse_math=False)
-    figure.text(0.5, 1 - 0.58 / height, describe_size(finding.measurements), ha="center", size=10)
+    details = "; ".join(filter(None, (describe_classes(finding), describe_size(finding.measurements))))
+    figure.text(0.5, 1 - 0.58 / height, details, ha="center", size=10, parse_math=False)
     notice = textwrap.fill(f"{finding.message} Model: {model.name}. {model.notice}".strip(), 120)
     figure.text(0.5, 0.08 / height, notice, ha="center", va="bottom", size=8, parse_math=False)
     if model.per_slice:

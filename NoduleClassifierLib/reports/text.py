@@ -16,11 +16,21 @@ def describe_size(size: Measurements) -> str:
     return f"{size.long_axis_mm:.1f} x {size.short_axis_mm:.1f} mm ({size.plane}), {size.volume_mm3:.0f} mm³"
 
 
+def describe_classes(finding: Finding) -> str:
+    """Empty for a model of two classes."""
+    return ", ".join(f"{name} {percent(chance)}" for name, chance in finding.class_probabilities.items())
+
+
 def describe_details(finding: Finding) -> list[str]:
     """The lines that go under a nodule's probability, or in its place."""
     if finding.measurements is None:
         return [finding.message]
-    lines = [describe_size(finding.measurements), finding.message, "" if finding.slices else NO_SLICE_SCORES]
+    lines = [
+        describe_classes(finding),
+        describe_size(finding.measurements),
+        finding.message,
+        "" if finding.slices else NO_SLICE_SCORES,
+    ]
     return [line for line in lines if line]
 
 

@@ -19,22 +19,32 @@ def chance(probability: float) -> bool:
     return bool(torch.rand(()) < probability)
 
 
+def turns(shares: Tensor) -> Tensor:
+    """[count, 2, 3]: rotations by these shares of a full turn."""
+    cos, sin, zero = (2 * math.pi * shares).cos(), (2 * math.pi * shares).sin(), torch.zeros_like(shares)
+    return torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
+
+
 def random_linear_maps(count: int) -> Tensor:
     """[count, 2, 2]: rotation, flip, shear and zoom."""
-    angle = uniform(0, 2 * math.pi, count)
-    rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(count, 2, 2)
+    rotation = turns(uniform(0, 1, count))[..., :2]
     distortion = torch.diag_embed(uniform(-_MAX_LOG_ZOOM, _MAX_LOG_ZOOM, count, 2).exp())
     distortion[:, 0, 1] = uniform(-_MAX_SHEAR, _MAX_SHEAR, count)
     distortion[:, 0] *= torch.randint(2, (count, 1)) * 2 - 1
     return rotation @ distortion
 
 
-def warp(patches: Tensor, size: int) -> Tensor:
-    """Transform each example at random, alike in all its channels and slices, and drop its margin."""
-    count, *channels, _, total = patches.shape
+def random_maps(*shape: int) -> Tensor:
+    """[*shape, 2, 3]: `random_linear_maps`, and a shift."""
+    count = math.prod(shape)
     shifts = uniform(-_MAX_SHIFT, _MAX_SHIFT, count, 2, 1)
-    maps = torch.cat([random_linear_maps(count), shifts], dim=2).to(patches.device) * size / total
-    grid = functional.affine_grid(maps, [count, 1, size, size], align_corners=False)
+    return torch.cat([random_linear_maps(count), shifts], dim=2).view(*shape, 2, 3)
+
+
+def warp(patches: Tensor, maps: Tensor, size: int) -> Tensor:
+    """Transform each example, alike in all its channels and slices, and drop its margin."""
+    count, *channels, _, total = patches.shape
+    grid = functional.affine_grid(maps * (size / total), [count, 1, size, size], align_corners=False)
     planes = patches.reshape(count, -1, total, total)
     # Bilinear sampling would smooth the noise that the network meets in use.
     warped = functional.grid_sample(planes, grid, "bicubic", "reflection", align_corners=False)

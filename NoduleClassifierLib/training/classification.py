@@ -1,4 +1,4 @@
-"""Teaching a network to tell malignant nodules from benign ones."""
+"""Teaching a network to tell the classes of nodules apart."""
 
 from collections.abc import Sequence
 
@@ -7,72 +7,117 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.datasets.labels import CLASSES, label_meaning
+from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.inference.scores import malignancy, nodule_logits
+from NoduleClassifierLib.inference.scores import nodule_logits
 from NoduleClassifierLib.preprocessing.settings import ClassifierInput
-from NoduleClassifierLib.training.augmentation import warp
-from NoduleClassifierLib.training.metrics import classification_figures, fit_calibration
-from NoduleClassifierLib.training.task import Assessment
+from NoduleClassifierLib.training.augmentation import random_maps, turns, warp
+from NoduleClassifierLib.training.loop import channels_last
+from NoduleClassifierLib.training.recipe import Recipe
+from NoduleClassifierLib.training.task import Batches
 
 _MARGIN_SHARE = 0.22  # of the patch, on each side: enough for the corners of a rotation
+_VALUES_SCORED_AT_ONCE = {"cpu": 2**20, "cuda": 2**24}
 
 
 class Classification:
-    """A `Task` whose patches are cut once and kept on the device."""
+    """A `Task` whose patches are cut once, kept on the device, and augmented there."""
 
-    classes: Sequence[str] = CLASSES
-
-    def __init__(self, data: PreparedSet, preprocessing: ClassifierInput, device: torch.device) -> None:
-        self.label_meaning = label_meaning([record.truth for record in data.records])
-        self._records = data.records
-        self._size = preprocessing.size
+    def __init__(
+        self,
+        data: PreparedSet,
+        preprocessing: ClassifierInput,
+        rule: LabelRule,
+        recipe: Recipe,
+        device: torch.device,
+        seed: int = 0,
+    ) -> None:
+        self._recipe, self._size = recipe, preprocessing.size
         self._margin = round(_MARGIN_SHARE * preprocessing.size)
-        self._patches: list[Tensor] = []
-        self._chances: list[Tensor] = []
-        for record in data.records:
-            nodule = data.load(record)
-            patches = torch.from_numpy(preprocessing.cut(nodule, self._margin))
-            self._patches.append(patches.to(device, torch.float16))
-            # The label says less about a nodule's small end slices, so they are drawn less often.
+        # The label says less about a nodule's small end slices, so they are drawn less often.
+        chances = []
+        for nodule in map(data.load, data.records):
             areas = nodule.mask[nodule.slice_indices].sum(axis=(1, 2))
-            self._chances.append(torch.tensor(np.sqrt(areas) if preprocessing.per_slice else [1.0]))
-        malignant = torch.tensor([record.truth.target for record in data.records], dtype=torch.float32)
-        self._targets = torch.stack([1 - malignant, malignant], dim=1).to(device)
+            chances.append(torch.tensor(np.sqrt(areas) if preprocessing.per_slice else [1.0]))
+        self._chances = nn.utils.rnn.pad_sequence(chances, batch_first=True)
+        self._counts = torch.tensor([len(own) for own in chances])
+        self._starts = self._counts.cumsum(0) - self._counts
+        self._owners = torch.arange(len(chances)).repeat_interleave(self._counts)
+        self._patches = self._cut(data, preprocessing, device)
+        self._targets = torch.tensor([rule.target(r.truth, soft=recipe.soft_targets) for r in data.records])
+        self._versions = torch.full((len(chances),), 1 + (recipe.copies or 0))  # the original and its copies
+        torch.manual_seed(seed)
+        self._copy_maps = random_maps(len(self._owners), 1 + (recipe.copies or 0))
+        self._copy_maps[:, 0] = torch.eye(2, 3)
 
-    def check(self, nodules: Sequence[int], part: str) -> None:
-        labels = {self._records[i].truth.label for i in nodules}
-        for label, name in enumerate(CLASSES):
-            if label not in labels:
-                raise InputError(f"{part} has no {name} nodule to learn from. Add some, or use fewer folds.")
+    def epoch_length(self, nodules: Sequence[int]) -> int:
+        return int((self._versions * (self._counts if self._recipe.all_slices else 1))[list(nodules)].sum())
 
-    def batch(self, nodules: Sequence[int], pool: Sequence[int]) -> tuple[Tensor, Tensor]:
-        drawn = [self._patches[i][int(torch.multinomial(self._chances[i], 1))] for i in nodules]
-        return warp(torch.stack(drawn).float(), self._size), self._targets[list(nodules)]
+    def epoch(self, nodules: Sequence[int]) -> Batches:
+        chosen = torch.tensor(nodules)
+        if self._recipe.all_slices:
+            patches = self._patches_of(nodules)
+        else:
+            patches = self._starts[chosen] + torch.multinomial(self._chances[chosen], 1)[:, 0]
+        patches, maps = self._augmented(patches)
+        targets = self._targets[self._owners[patches]]
+        if self._recipe.balance_classes:
+            targets = targets / (targets.mean(0) * targets.shape[1])
+        order = torch.randperm(len(patches))
+        patches, maps, targets = (part[order].to(self._patches.device) for part in (patches, maps, targets))
+        return lambda rows: (self._inputs(patches[rows], maps[rows]), targets[rows])
 
     def loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
         loss = functional.cross_entropy(outputs["logits"], targets)
-        if (votes := outputs.get("branch_logits")) is not None:
-            # Each branch also answers alone, so that none leans on the others.
+        if self._recipe.member_loss and (votes := outputs.get("member_logits")) is not None:
             loss = loss + functional.cross_entropy(votes, targets[..., None].expand_as(votes))
         return loss
 
-    def score(self, network: nn.Module, nodule: int) -> Array:
-        inner = slice(self._margin, self._margin + self._size)
-        logits = network(self._patches[nodule][..., inner, inner].float())["logits"]
-        return nodule_logits(logits.cpu().numpy())
+    def losses(self, network: nn.Module, nodules: Sequence[int]) -> list[float]:
+        """On each nodule's largest slice: all of them would take a third as long as the epoch."""
+        chosen = torch.tensor(nodules)
+        logits = self._logits(network, self._starts[chosen] + self._chances[chosen].argmax(1))
+        return functional.cross_entropy(logits[:, 0], self._targets[chosen], reduction="none").tolist()
 
-    def assess(self, scores: Array) -> Assessment:
-        labels = [record.truth.label for record in self._records]
-        probabilities = malignancy(scores)
-        return Assessment(
-            figures=classification_figures(self._records, probabilities),
-            calibration=fit_calibration(scores, labels),
-            by_nodule={
-                "label": labels,
-                "diameter_mm": [record.diameter_mm for record in self._records],
-                "probability": probabilities.round(6).tolist(),
-            },
-        )
+    def scores(self, network: nn.Module, nodules: Sequence[int]) -> list[list[list[float]]]:
+        """Logits, as [nodule, the network and then its members, class]."""
+        logits = self._logits(network, self._patches_of(nodules)).split(self._counts[list(nodules)].tolist())
+        return [nodule_logits(own.numpy()).tolist() for own in logits]
+
+    def _cut(self, data: PreparedSet, preprocessing: ClassifierInput, device: torch.device) -> Tensor:
+        patches = torch.empty(0)
+        for record, start in zip(data.records, self._starts, strict=True):
+            own = torch.from_numpy(preprocessing.cut(data.load(record), self._margin))
+            if not len(patches):
+                patches = torch.empty((len(self._owners), *own.shape[1:]), dtype=torch.half, device=device)
+            patches[start : start + len(own)] = own
+        return patches
+
+    def _patches_of(self, nodules: Sequence[int]) -> Tensor:
+        return torch.cat([self._starts[i] + torch.arange(int(self._counts[i])) for i in nodules])
+
+    def _augmented(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Each patch once for each of its versions, and their transforms."""
+        if self._recipe.copies is None:
+            return patches, random_maps(len(patches))
+        versions = self._versions[self._owners[patches]]
+        version = torch.cat([torch.arange(count) for count in versions.tolist()])
+        patches = patches.repeat_interleave(versions)
+        if self._recipe.rotations_only:
+            return patches, turns(version / versions.repeat_interleave(versions))
+        return patches, self._copy_maps[patches, version]
+
+    def _inputs(self, patches: Tensor, maps: Tensor) -> Tensor:
+        return warp(self._patches[patches].float(), maps, self._size)
+
+    def _without_margin(self) -> Tensor:
+        inner = slice(self._margin, self._margin + self._size)
+        return self._patches[..., inner, inner]
+
+    def _logits(self, network: nn.Module, patches: Tensor) -> Tensor:
+        plain, logits = self._without_margin(), []
+        for some in patches.split(max(1, _VALUES_SCORED_AT_ONCE[plain.device.type] // plain[0].numel())):
+            outputs = network(channels_last(plain[some].float()))
+            members = [outputs["member_logits"]] if "member_logits" in outputs else []
+            logits.append(torch.cat([outputs["logits"][..., None], *members], dim=2).mT)
+        return torch.cat(logits).cpu()

@@ -19,7 +19,7 @@ from NoduleClassifierLib.inference.segment import Segmenter
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch, slab_weights
 from NoduleClassifierLib.training.augmentation import chance, random_linear_maps, uniform
 from NoduleClassifierLib.training.surroundings import Block, continued
-from NoduleClassifierLib.training.task import Assessment
+from NoduleClassifierLib.training.task import Batches
 
 _MISS_CHANCE = 0.07
 _MISS_CLEARANCE_MM = 4.0
@@ -45,21 +45,23 @@ class _Example:
 class Segmentation:
     """A `Task` that cuts a new patch for each click, since the zoom and the surroundings vary."""
 
-    classes: Sequence[str] = ("background", "nodule")
-    label_meaning = "Outlines the nodule under a click."
-
     def __init__(self, data: PreparedSet, patch: ClickPatch, device: torch.device) -> None:
         self._data, self._patch, self._device = data, patch, device
         self._examples = [_Example.of(data.load(record)) for record in data.records]
         rows, columns = (torch.arange(n) - (n - 1) / 2 for n in patch.shape[1:])
         self._offsets = torch.stack(torch.meshgrid(rows, columns, indexing="ij"), dim=-1)
 
-    def check(self, nodules: Sequence[int], part: str) -> None:
-        """Any outlines will do."""
+    def epoch_length(self, nodules: Sequence[int]) -> int:
+        return len(nodules)
 
-    def batch(self, nodules: Sequence[int], pool: Sequence[int]) -> tuple[Tensor, Tensor]:
-        inputs, targets = zip(*(self._draw(self._examples[i], pool) for i in nodules), strict=True)
-        return torch.stack(inputs).to(self._device), torch.stack(targets).to(self._device)
+    def epoch(self, nodules: Sequence[int]) -> Batches:
+        shuffled = [self._examples[nodules[i]] for i in torch.randperm(len(nodules)).tolist()]
+
+        def batch(rows: slice) -> tuple[Tensor, Tensor]:
+            inputs, targets = zip(*(self._draw(example, nodules) for example in shuffled[rows]), strict=True)
+            return torch.stack(inputs).to(self._device), torch.stack(targets).to(self._device)
+
+        return batch
 
     def loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
         logits, truth = outputs["logits"].flatten(1), targets.flatten(1)
@@ -68,7 +70,14 @@ class Segmentation:
         cross_entropy = functional.binary_cross_entropy_with_logits(logits, truth)
         return 1 - overlap.mean() + _CROSS_ENTROPY_WEIGHT * cross_entropy
 
-    def score(self, network: nn.Module, nodule: int) -> Array:
+    def losses(self, network: nn.Module, nodules: Sequence[int]) -> list[float]:
+        return [1 - overlap for overlap in self.scores(network, nodules)]
+
+    def scores(self, network: nn.Module, nodules: Sequence[int]) -> list[float]:
+        """Dice, from a click in each nodule's core."""
+        return [self._dice(network, nodule) for nodule in nodules]
+
+    def _dice(self, network: nn.Module, nodule: int) -> float:
         def predict(patches: Array) -> Array:
             return network(torch.from_numpy(patches).to(self._device))["logits"].cpu().numpy()
 
@@ -77,12 +86,8 @@ class Segmentation:
         try:
             mask = Segmenter(self._patch, predict).outline(Volume(truth.hu, truth.affine), click)
         except InputError:
-            return np.zeros(())
-        return np.array(dice(mask, truth.mask))
-
-    def assess(self, scores: Array) -> Assessment:
-        figures = {"mean_dice": round(float(scores.mean()), 4)}
-        return Assessment(figures, calibration=None, by_nodule={"dice": scores.round(4).tolist()})
+            return 0.0
+        return float(dice(mask, truth.mask))
 
     def _draw(self, example: _Example, pool: Sequence[int]) -> tuple[Tensor, Tensor]:
         click, hit = _random_click(example)

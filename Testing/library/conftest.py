@@ -3,7 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from NoduleClassifierLib.cli.app import main
+from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.imaging.volume_files import write_volume
+from NoduleClassifierLib.preparation.from_manifest import prepare_manifest
+from shapes import write_study
 
 
 @pytest.fixture
@@ -22,3 +25,46 @@ def phantom_file(phantom, tmp_path_factory):
     path = tmp_path_factory.mktemp("phantom") / "phantom.nii"
     write_volume(phantom, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def manifest(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture(scope="session")
+def prepared(manifest):
+    return prepare_manifest(read_manifest(manifest), manifest.parent / "set")[0]
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    """A set that is large enough to spare a validation part."""
+    manifest = write_study(tmp_path_factory.mktemp("cohort"), patients=24)
+    return prepare_manifest(read_manifest(manifest), manifest.parent / "set")[0]
+
+
+@pytest.fixture(scope="session")
+def resnet_file(tmp_path_factory):
+    """Untrained weights under torchvision's names, so that no test needs the network."""
+    import torch
+    import torchvision
+
+    path = tmp_path_factory.mktemp("weights") / "resnet18.pth"
+    torch.save(torchvision.models.resnet18().state_dict(), path)
+    return path
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Each fit that a test makes, with its trained network."""
+    from NoduleClassifierLib.training.loop import Fit
+
+    made, original = [], Fit.run
+
+    def recording(fit, network, *arguments):
+        made.append((fit, network))
+        return original(fit, network, *arguments)
+
+    monkeypatch.setattr(Fit, "run", recording)
+    return made

@@ -1,21 +1,76 @@
 import pytest
 
 from NoduleClassifierLib import InputError
-from NoduleClassifierLib.datasets.labels import Truth
+from NoduleClassifierLib.datasets.labels import LabelRule, Truth
 from NoduleClassifierLib.datasets.manifest import read_manifest
+from NoduleClassifierLib.datasets.prepared import PreparedSet
+from shapes import edited
+from support import read_csv
 
 
 @pytest.mark.parametrize(
-    ("ratings", "label"), [((2, 3), 0), ((3, 4), 1), ((1, 3, 5), None), ((1, 4, 4), 1), ((), None)]
+    ("rule", "labels"),
+    [
+        (LabelRule("median"), [0, 1, None, 1, None]),
+        (LabelRule("mean"), [0, 1, 1, None, None]),
+        (LabelRule("mode"), [None, None, None, 1, None]),
+        (LabelRule("mode", "lower"), [0, None, 0, 1, None]),
+        (LabelRule("mode", "higher"), [None, 1, 1, 1, None]),
+        (LabelRule("median", min_readers=3), [None, None, None, 1, None]),
+    ],
 )
-def test_the_label_is_the_median_rating(ratings, label):
-    assert Truth(ratings=ratings).label == label
+def test_labels_from_ratings(rule, labels):
+    assert [rule.label(Truth(ratings=own)) for own in ((2, 3), (3, 4), (2, 3, 5), (1, 4, 4), ())] == labels
 
 
-def test_targets_are_soft_for_ratings_and_hard_for_given_labels():
-    assert Truth(ratings=(3, 3)).target == 0.5
-    assert Truth(ratings=(4,)).target == pytest.approx(0.881, abs=1e-3)
-    assert (Truth(0, (5, 5)).label, Truth(0, (5, 5)).target) == (0, 0)
+@pytest.mark.parametrize(
+    ("ties", "counts"), [("drop", (802, 371)), ("lower", (1247, 392)), ("higher", (834, 625))]
+)
+def test_the_mode_rule_on_all_of_lidc(data, ties, counts):
+    truths = [
+        Truth(ratings=tuple(map(int, row["malignancy"].split())))
+        for row in read_csv(data / "lidc-reference.csv")
+    ]
+    labels = list(map(LabelRule("mode", ties).label, truths))
+    assert (labels.count(0), labels.count(1)) == counts
+
+
+def test_labels_from_diagnoses():
+    truths = [Truth(diagnosis=name) for name in ("benign", "primary", "metastatic", None)]
+    assert list(map(LabelRule("diagnosis").label, truths)) == [0, 1, 1, None]
+    assert list(map(LabelRule("diagnosis3").label, truths)) == [0, 1, 2, None]
+    assert LabelRule("diagnosis").label(Truth(diagnosis="malignant")) == 1
+    with pytest.raises(InputError, match="'malignant' is none of"):
+        LabelRule("diagnosis3").label(Truth(diagnosis="malignant"))
+
+
+def test_targets_are_soft_only_for_ratings():
+    assert LabelRule().target(Truth(ratings=(3, 3)), soft=True) == [0.5, 0.5]
+    assert LabelRule().target(Truth(ratings=(3, 3)), soft=False) is None
+    assert LabelRule().target(Truth(ratings=(4,)), soft=True) == pytest.approx([0.119, 0.881], abs=1e-3)
+    assert LabelRule("own").target(Truth(0, (5, 5)), soft=True) == [1, 0]
+
+
+def test_the_users_own_label_column(cli, manifest, tmp_path):
+    own = edited(manifest, "own.csv", ",label,", ",Biopsy Result,")
+    own = edited(own, "own.csv", "primary", "adenocarcinoma")  # free text matters only to a diagnosis rule
+    assert "no 'biopsy' column" in cli("prepare", own, "--label-column", "biopsy", "--out", tmp_path).err
+    assert cli("prepare", own, "--label-column", "Biopsy Result", "--out", tmp_path).code == 0
+    assert [record.truth.given_label for record in PreparedSet.open(tmp_path).records] == [0, 1] * 6
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [("n1,p0,0", "n1,p0,2", "Keep each patient in one fold"), ("n1,p0", "n1,P0", "Use one spelling")],
+)
+def test_a_patient_on_both_sides_is_refused(cli, manifest, tmp_path, old, new, words):
+    assert words in cli("prepare", edited(manifest, "leaky.csv", old, new), "--out", tmp_path).err
+
+
+def test_prepare_lists_the_rows_it_leaves_out(cli, manifest, tmp_path):
+    result = cli("prepare", edited(manifest, "gap.csv", ",3.nii", ",absent.nii"), "--out", tmp_path)
+    assert (result.code, len(PreparedSet.open(tmp_path).records)) == (1, 11)
+    assert "Left out 'n3'" in result.err
 
 
 @pytest.mark.parametrize(
@@ -30,7 +85,7 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "m.csv").write_text(text, encoding="utf-8", newline="")
     (row,) = read_manifest(tmp_path / "m.csv")
     assert (row.nodule_id, row.path("image")) == ("007", tmp_path / "scans" / "a.nii")
-    assert (row.number("x"), row.truth().label, row.fault) == (1.5, 1, "")
+    assert (row.number("x"), row.truth().given_label, row.fault) == (1.5, 1, "")
 
 
 @pytest.mark.parametrize(

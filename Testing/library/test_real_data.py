@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.outlines import click_dice
+from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
@@ -35,8 +36,12 @@ def test_the_segmenter_outlines_patients_it_has_not_seen(data):
 @pytest.mark.parametrize("model", ["tmme", "mvcnn"])
 def test_the_published_predictions_give_the_figures_on_the_card(data, model):
     predicted = {row["nodule_id"]: float(row[model]) for row in read_csv(ROOT / "docs" / "out-of-fold.csv")}
-    rows = [row for row in read_manifest(data / "stacks" / "manifest.csv") if row.truth().label is not None]
-    labels = [row.truth().label for row in rows]
+    rows = [
+        row
+        for row in read_manifest(data / "stacks" / "manifest.csv")
+        if LabelRule().label(row.truth()) is not None
+    ]
+    labels = [LabelRule().label(row.truth()) for row in rows]
     figures = ModelCard.read(CLASSIFIERS[model]).cross_validation["all"]
     assert figures["auc"] == pytest.approx(
         roc_auc_score(labels, [predicted[row.nodule_id] for row in rows]), abs=1e-4

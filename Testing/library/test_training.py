@@ -1,94 +1,51 @@
-import json
+"""Whole runs of `train`."""
 
-import numpy as np
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
 import pytest
 import torch
-import torchvision
 
 from NoduleClassifierLib import InputError, Mask, Volume, classify
-from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.inference.loading import load_segmenter
-from NoduleClassifierLib.inference.model_card import ModelCard
-from NoduleClassifierLib.models.backbones import ShortResNet18, load_pretrained
-from NoduleClassifierLib.models.registry import ARCHITECTURES
-from NoduleClassifierLib.prepare import prepare
-from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
-from NoduleClassifierLib.training import run
-from NoduleClassifierLib.training.augmentation import warp
-from NoduleClassifierLib.training.folds import assign_folds
-from NoduleClassifierLib.training.loop import Fit
-from NoduleClassifierLib.training.segmentation import Segmentation
+from NoduleClassifierLib.evaluation.run_record import RunRecord
+from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
+from NoduleClassifierLib.training import loop
+from NoduleClassifierLib.training.classification import Classification
+from NoduleClassifierLib.training.cluster import Cluster, join_cluster
+from NoduleClassifierLib.training.options import Options
+from NoduleClassifierLib.training.parent import Parent
+from NoduleClassifierLib.training.run import cross_validate, train
+from NoduleClassifierLib.training.setup import Setup
 from shapes import ball_nodule
 from support import read_csv
 
-MVCNN = "mvcnn-inception1"
+MVCNN, SOFTMAX = "mvcnn-inception1", "mvcnn-softmax-1view"
+CLI = "from NoduleClassifierLib.cli.app import main; main()"
 
 
-@pytest.fixture(scope="module")
-def manifest(tmp_path_factory):
-    """Six patients in three folds, each with a small benign and a large malignant ball."""
-    folder = tmp_path_factory.mktemp("study")
-    rows = ["nodule_id,patient_id,fold,label,image,mask"]
-    for n in range(12):
-        nodule = ball_nodule(5 + 12 * (n % 2) + n / 4, seed=n)
-        write_volume(Volume(nodule.hu, nodule.affine), folder / f"{n}.nii")
-        write_volume(Volume(nodule.mask, nodule.affine), folder / f"{n}-mask.nii")
-        rows.append(f"n{n},p{n // 2},{n // 4},{n % 2},{n}.nii,{n}-mask.nii")
-    (folder / "manifest.csv").write_text("\n".join(rows))
-    return folder / "manifest.csv"
+def folds_only(data, architecture, out, options, on_progress=lambda progress: None):
+    with join_cluster("cpu") as cluster:
+        return cross_validate(Setup.choose(data, architecture, options), cluster, out, on_progress)
 
 
-@pytest.fixture(scope="module")
-def prepared(manifest):
-    return prepare(read_manifest(manifest), manifest.parent / "set")[0]
+def relabelled(data, change):
+    return replace(data, records=[replace(record, truth=change(record)) for record in data.records])
 
 
-@pytest.fixture(scope="module")
-def resnet_file(tmp_path_factory):
-    """Untrained weights under torchvision's names, so that no test needs the network."""
-    path = tmp_path_factory.mktemp("weights") / "resnet18.pth"
-    torch.save(torchvision.models.resnet18().state_dict(), path)
-    return path
-
-
-@pytest.fixture
-def fits(monkeypatch):
-    """Each fit that a test makes, with its trained network."""
-    made, original = [], Fit.run
-
-    def recording(fit, network, on_epoch):
-        original(fit, network, on_epoch)
-        made.append((fit, network))
-
-    monkeypatch.setattr(Fit, "run", recording)
-    return made
-
-
-def edited(manifest, name, old, new):
-    path = manifest.with_name(name)
-    path.write_text(manifest.read_text().replace(old, new))
-    return path
-
-
-def test_from_a_manifest_to_a_model_that_classifies(cli, manifest, fits, tmp_path):
+def test_from_a_manifest_to_a_model_that_classifies(cli, manifest, tmp_path):
     assert cli("prepare", manifest, "--out", tmp_path / "set").code == 0
     trained = cli("train", tmp_path / "set", "--model", MVCNN, "--out", tmp_path / "model", "--epochs", 8)
     assert trained.code == 0
     assert "AUC 1.000, diameter alone 1.000 (out of fold, 3 folds by patient" in trained.out
-    assert {path.name for path in (tmp_path / "model").iterdir()} == {
-        "model.json",
-        "network.onnx",
-        "out-of-fold.csv",
-    }
-
-    rows = read_csv(tmp_path / "model" / "out-of-fold.csv")
-    for fold, (fit, _) in enumerate(fits[:3]):
-        held_out = {row["patient_id"] for row in rows if row["fold"] == str(fold)}
-        assert len(held_out) == 2
-        assert {rows[i]["patient_id"] for i in fit.nodules} == {f"p{n}" for n in range(6)} - held_out
-    assert len(fits[3][0].nodules) == 12
+    assert "fold 1, epoch 1, loss" in trained.err
+    assert " left" in trained.err
+    files = {path.name for path in (tmp_path / "model").iterdir()}
+    assert files == {"model.json", "network.onnx", "out-of-fold.csv", "patients.json", "run.json"}
 
     assert cli("batch", manifest, "--model", tmp_path / "model", "--out", tmp_path / "r.csv").code == 0
     probabilities = [float(row["probability"]) for row in read_csv(tmp_path / "r.csv")]
@@ -97,116 +54,197 @@ def test_from_a_manifest_to_a_model_that_classifies(cli, manifest, fits, tmp_pat
     assert (again.code, "already holds a model" in again.err) == (2, True)
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_onnx_agrees_with_torch(prepared, resnet_file, fits, tmp_path, name):
-    run.train(prepared.folder, name, tmp_path, run.Options(epochs=2, folds=0, pretrained=resnet_file))
-    network, settings, nodule = fits[0][1], ARCHITECTURES[name].preprocessing, ball_nodule(11, seed=99)
-    ct = Volume(nodule.hu, nodule.affine)
-    assert b"site-packages" not in (tmp_path / "network.onnx").read_bytes()
-    with torch.no_grad():
-        if isinstance(settings, ClickPatch):
-            center = np.array([7, 36, 36])
-            batch = settings.cut(ct, settings.grid(ct.grid, center, 11), ct.grid.to_lps(center))[None]
-            expected = network(torch.from_numpy(batch))["logits"].numpy()
-            assert load_segmenter(tmp_path).predict(batch) == pytest.approx(expected, abs=5e-3)
-            return
-        logits = network(torch.from_numpy(settings.cut(nodule)))["logits"]
-    (finding,) = classify(ct, Mask(nodule.outline), model=tmp_path).findings
-    assert finding.probability == pytest.approx(logits.mean(0).softmax(0)[1].item(), abs=1e-3)
-    expected = logits.softmax(1)[:, 1].tolist() if settings.per_slice else []
-    assert [one.probability for one in finding.slices] == pytest.approx(expected, abs=1e-3)
+def test_three_classes_show_three_probabilities(cli, manifest, prepared, tmp_path):
+    model, scan = tmp_path / "model", (manifest.with_name("1.nii"), "--roi", manifest.with_name("1-mask.nii"))
+    options = "--labels", "diagnosis3", "--only-fold", 2, "--epochs", 8
+    assert "one fold" in cli("train", prepared.folder, "--model", SOFTMAX, "--out", model, *options).out
+    assert read_patients(model) == {"p0", "p1", "p2", "p3"}
+    (nodule,) = json.loads(cli("classify", *scan, "--model", model, "--json").out)["nodules"]
+    benign, primary, metastatic = nodule["class_probabilities"].values()
+    assert (1 - benign, primary + metastatic) == pytest.approx([nodule["probability"]] * 2, abs=1e-5)
+    assert f", metastatic {metastatic:.0%}" in cli("classify", *scan, "--model", model).out
+    cli("batch", manifest, "--model", model, "--out", tmp_path / "r.csv")
+    assert float(read_csv(tmp_path / "r.csv")[1]["probability_primary"]) == primary
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(prepared, tmp_path):
-    options, resumed_epochs = run.Options(epochs=3, folds=0), []
+def test_no_patient_is_on_two_sides(cohort, fits, tmp_path):
+    options = Options(repeats=2, changes={"epochs": 1, "validation_share": 0.25})
+    record = folds_only(cohort, SOFTMAX, tmp_path, options)
+    held_out = {}
+    for one in record.predictions:
+        held_out.setdefault((one.repeat, one.fold), set()).add(one.subject.patient_id)
+    assert len({frozenset(patients) for patients in held_out.values()}) == len(fits) == 6
+    for tested, (fit, _) in zip(held_out.values(), fits, strict=True):
+        learned, deciding = (
+            {cohort.records[i].patient_id for i in own} for own in (fit.nodules, fit.validation)
+        )
+        assert (len(learned), len(deciding), len(tested)) == (12, 4, 8)
+        assert len(learned | deciding | tested) == 24
+
+
+def test_nothing_is_decided_on_the_held_out_labels(cohort, tmp_path):
+    def flip_fold_0(record):
+        return replace(record.truth, given_label=record.truth.given_label ^ (record.fold == 0))
+
+    options = Options(only_fold=0, changes={"epochs": 4, "validation_share": 0.25})
+    honest = folds_only(cohort, SOFTMAX, tmp_path, options).predictions
+    flipped = folds_only(relabelled(cohort, flip_fold_0), SOFTMAX, tmp_path, options).predictions
+    assert [one.subject.label for one in honest] == [1 - one.subject.label for one in flipped]
+    assert [one.answers for one in honest] == [one.answers for one in flipped]
+
+
+def test_early_stopping_keeps_the_best_epoch(cohort, fits, monkeypatch, tmp_path):
+    losses, weights = iter([0.9, 0.5, 0.6, 0.7, 0.1]), []
+
+    def scripted(task, network, nodules):
+        weights.append(next(network.parameters()).clone())
+        return [next(losses)] * len(nodules)
+
+    monkeypatch.setattr(Classification, "losses", scripted)
+    changes = {"epochs": 9, "patience": 2, "validation_share": 0.25, "copies": 0}
+    record = folds_only(cohort, SOFTMAX, tmp_path, Options(recipe="paper", only_fold=0, changes=changes))
+    history = record.histories["fold 0"]
+    assert (history.validation_loss, history.kept_epoch) == (pytest.approx([0.9, 0.5, 0.6, 0.7]), 2)
+    assert [torch.equal(next(fits[0][1].parameters()), own) for own in weights] == [False, True, False, False]
+
+
+@pytest.mark.parametrize("stop_at", [1, 2, 7, 8, 11])
+def test_a_run_resumes_from_any_step_to_the_same_result(cohort, monkeypatch, tmp_path, stop_at):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_TIME_SHARE", 1e9)
+    options = Options(folds=2, size=32, changes={"epochs": 4, "batch_size": 8, "validation_share": 0.3})
+    steps = []
 
     def interrupt(progress):
-        raise KeyboardInterrupt
+        steps.append(progress.done)
+        if len(steps) == stop_at:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run.train(prepared.folder, MVCNN, tmp_path / "a", options, interrupt)
-    run.train(
-        prepared.folder, MVCNN, tmp_path / "a", options, lambda one: resumed_epochs.append(one.epochs_done)
+        folds_only(cohort, "mvcnn-cnn3-1view", tmp_path, options, interrupt)
+    resumed = folds_only(cohort, "mvcnn-cnn3-1view", tmp_path, options, interrupt)
+    assert steps == [step / len(steps) for step in range(1, len(steps) + 1)]
+    assert resumed.predictions == folds_only(cohort, "mvcnn-cnn3-1view", tmp_path, options).predictions
+
+
+def test_a_killed_process_resumes_to_the_same_model(prepared, tmp_path):
+    arguments = ["train", prepared.folder, "--model", SOFTMAX, "--epochs", "30", "--out", tmp_path / "a"]
+    with subprocess.Popen(
+        [sys.executable, "-c", CLI, *arguments], stderr=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stderr if "fold 1, epoch 3" in line)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    options, parts = Options(changes={"epochs": 30}), set()
+    resumed = train(prepared.folder, SOFTMAX, tmp_path / "a", options, lambda one: parts.add(one.part))
+    assert "fold 0" not in parts
+    assert resumed == train(prepared.folder, SOFTMAX, tmp_path / "b", options)
+    assert (
+        resumed.checksums
+        != train(prepared.folder, SOFTMAX, tmp_path / "c", replace(options, seed=1)).checksums
     )
-    whole = run.train(prepared.folder, MVCNN, tmp_path / "b", options)
-    assert resumed_epochs == [2, 3]
-    assert ModelCard.read(tmp_path / "a") == whole
 
 
-def test_made_up_folds_keep_patients_together(prepared):
-    folds = assign_folds(prepared.records, 2, seed=1)
-    assert (set(folds), folds[::2]) == ({0, 1}, folds[1::2])
-    with pytest.raises(InputError, match="6 patients cannot be split into 7 folds"):
-        assign_folds(prepared.records, 7, seed=1)
+def test_two_processes_learn_what_one_does(cohort, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [
+        *torchrun,
+        "--nproc-per-node=2",
+        "--no-python",
+        sys.executable,
+        "-c",
+        CLI,
+        "train",
+        cohort.folder,
+    ]
+    options = [
+        "--model",
+        SOFTMAX,
+        "--recipe",
+        "paper",
+        "--copies",
+        "2",
+        "--epochs",
+        "2",
+        "--validation",
+        "0.25",
+    ]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    run = subprocess.run(
+        [*command, *options, "--out", tmp_path], capture_output=True, text=True, env=environment
+    )
+    assert (run.returncode, run.stdout.count("Wrote")) == (0, 1), run.stderr
+    assert ModelCard.read(tmp_path).training["processes"] == 2
+    changes = {"copies": 2, "epochs": 2, "validation_share": 0.25}
+    one = folds_only(cohort, SOFTMAX, tmp_path / "one", Options(recipe="paper", changes=changes))
+    two = RunRecord.read(tmp_path)
+    for name, history in one.histories.items():
+        assert two.histories[name].training_loss == pytest.approx(history.training_loss, rel=0.02)
+    for ours, theirs in zip(one.predictions, two.predictions, strict=True):
+        assert ours.probabilities == pytest.approx(theirs.probabilities, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["tmme", "mvcnn", "segmenter"])
+def test_fine_tuning_starts_from_the_bundled_model(prepared, name):
+    from NoduleClassifierLib.inference.catalog import WEIGHTS
+    from NoduleClassifierLib.inference.network import Network
+
+    setup = Setup.choose(prepared, None, Options(start_from=name))
+    inputs, _ = setup.task(torch.device("cpu")).epoch([0, 1])(slice(2))
+    bundled = Network(WEIGHTS / name, setup.parent.card).logits(inputs.numpy())
+    assert setup.new_network(0).eval()(inputs)["logits"].detach().numpy() == pytest.approx(bundled, abs=1e-3)
+
+
+def test_fine_tuning_learns_new_labels_and_tests_only_on_new_patients(prepared, cohort, tmp_path):
+    opposite = relabelled(
+        cohort, lambda record: replace(record.truth, given_label=1 - record.truth.given_label)
+    )
+    first = Options(start_from="mvcnn", folds=0, labels="diagnosis3", changes={"epochs": 1})
+    train(prepared.folder, None, tmp_path / "first", first)
+    second = Options(start_from=tmp_path / "first", folds=2, changes={"epochs": 12, "learning_rate": 5e-3})
+    record = folds_only(opposite, None, tmp_path / "second", second)
+    assert {one.subject.patient_id for one in record.predictions} == {f"p{n}" for n in range(6, 24)}
+    assert all(one.answers["model"].predicted == one.subject.label for one in record.predictions)
+    assert {"p0", "lidc-idri-0003"} <= Parent.open(tmp_path / "first").patients
+    with pytest.raises(InputError, match="learned from all these patients"):
+        train(prepared.folder, None, tmp_path / "third", second)
+
+
+def test_mixed_precision_trains_and_exports(prepared, resnet_file, monkeypatch, tmp_path):
+    monkeypatch.setattr(Cluster, "precision", torch.bfloat16)
+    options = Options(folds=0, size=32, pretrained={"resnet18": resnet_file}, changes={"epochs": 4})
+    train(prepared.folder, "tmme-hs-resnet18", tmp_path, options)
+    first, *_, last = RunRecord.read(tmp_path).histories["final"].training_loss
+    nodule = ball_nodule(9)
+    assert last < first
+    assert classify(Volume(nodule.hu, nodule.affine), Mask(nodule.outline), model=tmp_path).findings[0].slices
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "words"),
-    [("n1,p0,0", "n1,p0,2", "Keep each patient in one fold"), ("n1,p0", "n1,P0", "Use one spelling")],
+    ("architecture", "options", "words"),
+    [
+        (MVCNN, {"excluded_patients": {"0"}}, "none of the patients"),
+        (MVCNN, {"excluded_patients": {f"P{n}" for n in range(6)}}, "no nodule to train on"),
+        (MVCNN, {"min_readers": 4}, "no nodule to train on"),
+        (MVCNN, {"folds": 7}, "6 patients cannot be split into 7 folds"),
+        (MVCNN, {"only_fold": 3}, "no fold 3"),
+        (MVCNN, {"folds": 0, "changes": {"learning_rate": 1e20}}, "diverged"),
+        (MVCNN, {"folds": 0, "changes": {"learning_rate": 1e20, "epochs": 1}}, "diverged"),
+        (MVCNN, {"labels": "diagnosis3", "excluded_patients": {"p1", "p3"}}, "fold 2 has no metastatic"),
+        (MVCNN, {"labels": "diagnosis3", "excluded_patients": {"p1", "p3", "p5"}}, "set has no metastatic"),
+        (MVCNN, {"start_from": "tmme"}, "Leave out --model"),
+        ("segmenter", {"recipe": "paper"}, "no recipe"),
+        ("tmme-vgg", {}, "no architecture"),
+        (None, {}, "Name an architecture"),
+    ],
 )
-def test_a_patient_on_both_sides_is_refused(manifest, tmp_path, old, new, words):
+def test_a_run_that_cannot_work_says_why(prepared, tmp_path, architecture, options, words):
     with pytest.raises(InputError, match=words):
-        prepare(read_manifest(edited(manifest, "leaky.csv", old, new)), tmp_path)
-
-
-def test_prepare_lists_the_rows_it_leaves_out(cli, manifest, tmp_path):
-    result = cli("prepare", edited(manifest, "gap.csv", ",3.nii", ",absent.nii"), "--out", tmp_path)
-    assert (result.code, len(PreparedSet.open(tmp_path).records)) == (1, 11)
-    assert "Left out 'n3'" in result.err
-
-
-def test_excluded_patients_are_not_learned_from(prepared, tmp_path):
-    everyone = {record.patient_id.upper() for record in prepared.records}
-    with pytest.raises(InputError, match="none of the patients"):
-        run.train(prepared.folder, MVCNN, tmp_path, run.Options(excluded_patients={"0"}))
-    with pytest.raises(InputError, match="no nodule to train on"):
-        run.train(prepared.folder, MVCNN, tmp_path, run.Options(excluded_patients=everyone))
-
-
-def test_one_class_or_a_diverging_loss_stops_the_run(prepared, tmp_path):
-    benign = PreparedSet(tmp_path / "set", prepared.records[::2])
-    for record in benign.records:
-        benign.store(prepared.load(record))
-    benign.save_index()
-    with pytest.raises(InputError, match="no malignant nodule"):
-        run.train(benign.folder, MVCNN, tmp_path / "a", run.Options())
-    with pytest.raises(InputError, match="diverged"):
-        run.train(prepared.folder, MVCNN, tmp_path / "b", run.Options(folds=0, learning_rate=1e20))
+        train(prepared.folder, architecture, tmp_path, Options(**options))
+    assert not (tmp_path / "model.json").exists()
 
 
 def test_a_newer_set_is_refused(tmp_path):
     (tmp_path / "set.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="format version 2"):
         PreparedSet.open(tmp_path)
-
-
-def test_the_grey_backbone_computes_what_torchvision_does(resnet_file):
-    ours, theirs = ShortResNet18(2).eval(), torchvision.models.resnet18().eval()
-    load_pretrained(ours, resnet_file)
-    theirs.load_state_dict(torch.load(resnet_file))
-    grey = torch.rand(2, 1, 48, 48)
-    trunk = torch.nn.Sequential(*list(theirs.children())[:6], theirs.layer3[0])
-    features = trunk((grey.expand(-1, 3, -1, -1) - 0.449) / 0.226).mean(dim=(2, 3))
-    assert torch.allclose(ours(grey), ours.head(features), atol=1e-4)
-
-
-def test_missing_pretrained_weights_are_an_error(prepared, tmp_path):
-    with pytest.raises(InputError, match="ImageNet weights"):
-        run.train(prepared.folder, "tmme", tmp_path, run.Options(pretrained=tmp_path / "absent.pth"))
-
-
-def test_the_patches_of_a_slice_are_augmented_alike():
-    patches = torch.rand(1, 1, 40, 40).expand(2, 3, -1, -1)
-    first, second = warp(patches, 28)
-    assert torch.equal(first[0], first[2])
-    assert not torch.allclose(first, second)
-
-
-def test_segmenter_examples_keep_click_and_outline_on_the_nodule(prepared):
-    torch.manual_seed(0)
-    nodules = list(range(12))
-    inputs, targets = Segmentation(prepared, ClickPatch(), torch.device("cpu")).batch(nodules * 4, nodules)
-    hits = targets.flatten(1).any(1)
-    hu, click, mask = inputs[hits, 0], inputs[hits, 1].flatten(1), targets[hits, 0]
-    assert hu[mask > 0.9].median() > -100 > -700 > hu[mask == 0].median()
-    assert (mask.flatten(1).gather(1, click.argmax(1, keepdim=True)) > 0.3).float().mean() > 0.8

@@ -1,7 +1,10 @@
 """Existing markups and segments, changes in the scene, and the worker's life."""
 
+import hashlib
 import importlib
 import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +12,8 @@ import pytest
 from NoduleClassifierLib import Status, classify
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS
+from NoduleClassifierLib.inference.model_card import ModelCard
 from shapes import ellipsoid
 
 SPICULATED, SMOOTH, CALCIFIED = NODULES
@@ -28,6 +33,22 @@ def save(slicer, node, path):
     slicer.mrmlScene.AddNode(storage).SetFileName(str(path))
     assert storage.WriteData(node)
     return path
+
+
+def three_class_model(folder):
+    """A stand-in with a fixed answer, since torch cannot run in this process."""
+    from onnx import parser
+
+    logits = ", ".join(map(str, np.log([0.2, 0.5, 0.3])))
+    network = parser.parse_model(f"""<ir_version: 8, opset_import: ["": 18]>
+        fixed (float[N, 3, 6, 50, 50] input) => (float[1, 3] logits) {{
+            logits = Constant <value = float[1, 3] {{{logits}}}> ()
+        }}""").SerializeToString()
+    changes = {"classes": ["benign", "primary", "metastatic"], "calibration": None}
+    checksums = {"network.onnx": hashlib.sha256(network).hexdigest()}
+    replace(ModelCard.read(CLASSIFIERS["mvcnn"]), checksums=checksums, **changes).write(folder)
+    (folder / "network.onnx").write_bytes(network)
+    return folder
 
 
 @pytest.fixture
@@ -86,6 +107,26 @@ def test_loading_files(panel, ct, user, results, points, slicer, phantom, tmp_pa
         user.press(panel.ui.loadButton)
     assert probabilities(results()) == expected(phantom, *files)
     assert "is no markup or segmentation" in panel.ui.messageLabel.text
+
+
+def test_model_folders(panel, ct, user, results, points, slicer, phantom, tmp_path):
+    from slicer_host.widgets import FileDialog
+
+    def choose(folder):
+        FileDialog.answer = str(folder)
+        user.press(panel.ui.modelFolderButton)
+        return probabilities(results())
+
+    points(SPICULATED.center)
+    # Two folders of one name, which a bundled model has too.
+    for source in ("mvcnn", "tmme"):
+        folder = shutil.copytree(CLASSIFIERS[source], tmp_path / source / "tmme")
+        assert choose(folder) == expected(phantom, SPICULATED.click, model=source)
+        assert panel.ui.modelSelector.currentText == f"tmme ({source})"
+    assert choose(tmp_path) == expected(phantom, SPICULATED.click, model=folder)
+    assert "is no model" in panel.ui.messageLabel.text
+    assert choose(three_class_model(tmp_path / "three")) == [pytest.approx(0.8)]
+    assert "benign 20%, primary 50%, metastatic 30%" in panel.ui.detailsLabel.text
 
 
 def test_the_views_move_to_an_existing_mark(ct, results, points, slicer):

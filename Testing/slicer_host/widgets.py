@@ -89,6 +89,10 @@ class FileDialog:
     def getOpenFileName(cls, parent, caption, folder, kinds):
         return cls.answer
 
+    @classmethod
+    def getExistingDirectory(cls, parent, caption):
+        return cls.answer
+
 
 def ui_loader():
     loader = QUiLoader()

@@ -1,4 +1,4 @@
-"""`prepare`: from a manifest to a set that can be trained on without the scans."""
+"""A prepared set from a manifest."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,31 +8,28 @@ from NoduleClassifierLib.core.measurements import measure
 from NoduleClassifierLib.core.roi import cut_block
 from NoduleClassifierLib.datasets.manifest import Row
 from NoduleClassifierLib.datasets.marked_scans import Marked, marked_scans, require_marks
-from NoduleClassifierLib.datasets.prepared import INDEX_FILE, PreparedSet, Record
+from NoduleClassifierLib.datasets.prepared import PreparedSet, Record, Skipped
 from NoduleClassifierLib.pipeline import outline_nodule
 
 
-def prepare(
+def prepare_manifest(
     rows: Sequence[Row], out: Path, on_row: Callable[[], None] = lambda: None
-) -> tuple[PreparedSet, list[tuple[Row, InputError]]]:
-    """Write the set to `out`. Return it with the rows that were left out, and why."""
-    if (out / INDEX_FILE).exists():
-        raise InputError(f"{out} already holds a prepared set. Choose another --out, or delete that folder.")
+) -> tuple[PreparedSet, list[Skipped]]:
+    """Write the set to `out`. Return it with the rows that were left out."""
+    data = PreparedSet.create(out)
     require_marks(rows, None)
     _require_one_fold_a_patient(rows)
-    data, records, skipped = PreparedSet(out, []), {}, []
+    records, skipped = {}, []
     for row, marked in marked_scans(rows, None):
         try:
             if isinstance(marked, InputError):
                 raise marked
             records[row.line] = _store(data, row, marked)
         except InputError as error:
-            skipped.append((row, error.with_traceback(None)))  # a traceback would keep the scan in memory
+            skipped.append(Skipped(row.nodule_id, str(error)))
         on_row()
-    if not records:
-        raise InputError(f"No row could be prepared. The first says: {skipped[0][1]}")
     data.records.extend(record for _, record in sorted(records.items()))
-    data.save_index()
+    data.finish(skipped)
     return data, skipped
 
 

@@ -1,0 +1,1 @@
+"""LIDC-IDRI: its annotations, diagnoses and scans."""

@@ -1,0 +1,75 @@
+"""Fetching LIDC-IDRI's CT series from the NCI Imaging Data Commons."""
+
+import logging
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from idc_index import index
+
+from NoduleClassifierLib.core.errors import InputError
+
+_PATIENT = re.compile(r"(?:LIDC[-_ ]?(?:IDRI)?[-_ ]?)?([0-9]{1,4})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Series:
+    patient_id: str
+    uid: str
+    files: int
+    megabytes: float
+
+
+class Archive:
+    """The index comes with idc-index, so only `fetch` needs the network."""
+
+    def __init__(self) -> None:
+        index.logger.setLevel(logging.CRITICAL)  # it logs failures and goes on; `fetch` raises them
+        self._client = index.IDCClient.client()
+
+    def select(self, patients: Sequence[str] | None) -> list[Series]:
+        """The CT series of patients given like 3, 0003 or LIDC-IDRI-0003; with `None`, of all."""
+        table = self._client.index
+        table = table[(table["collection_id"] == "lidc_idri") & (table["Modality"] == "CT")]
+        columns = table[["PatientID", "SeriesInstanceUID", "instanceCount", "series_size_MB"]]
+        series = [Series(*row) for row in sorted(columns.itertuples(index=False, name=None))]
+        if patients is None:
+            return series
+        wanted = {_patient_id(name) for text in patients for name in text.split(",") if name.strip()}
+        for unknown in sorted(wanted - {one.patient_id for one in series}):
+            raise InputError(
+                f"LIDC-IDRI has no patient {unknown}. Its numbers run from 1 to 1012, with gaps."
+            )
+        return [one for one in series if one.patient_id in wanted]
+
+    def fetch(self, series: Series, out: Path) -> Path:
+        """The series' folder appears only when it is whole, and is then never fetched again."""
+        folder = out / series.patient_id / series.uid
+        if folder.exists():
+            return folder
+        partial = out / f".partial-{series.uid}"
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        try:
+            self._client.download_from_selection(
+                str(partial), seriesInstanceUID=series.uid, dirTemplate=None, show_progress_bar=False
+            )
+            if (count := len(list(partial.glob("*.dcm")))) != series.files:
+                raise InputError(
+                    f"Only {count} of the {series.files} files of {series.patient_id} arrived. Check the "
+                    f"connection to {index.aws_endpoint_url}, and run the command again."
+                )
+            folder.parent.mkdir(exist_ok=True)
+            return partial.rename(folder)
+        except index.IDCClientInsufficientDiskSpaceError as error:
+            raise InputError(f"{error} Free some, or choose another --out.") from error
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def _patient_id(name: str) -> str:
+    if not (match := _PATIENT.fullmatch(name.strip())):
+        raise InputError(f"'{name}' names no LIDC-IDRI patient. Give a number like 3, or LIDC-IDRI-0003.")
+    return f"LIDC-IDRI-{int(match[1]):04}"

@@ -1,0 +1,139 @@
+"""`evaluate`: a run's out-of-fold predictions, or a model on a new manifest."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource, Ties, Truth
+from NoduleClassifierLib.datasets.manifest import MarkSource, Row
+from NoduleClassifierLib.datasets.marked_scans import marked_scans, require_marks
+from NoduleClassifierLib.datasets.prepared import Skipped
+from NoduleClassifierLib.evaluation.figures import labelled
+from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
+from NoduleClassifierLib.evaluation.report import Evaluation
+from NoduleClassifierLib.evaluation.run_record import RUN_FILE, RunRecord
+from NoduleClassifierLib.inference.catalog import find_model
+from NoduleClassifierLib.inference.loading import load_classifier
+from NoduleClassifierLib.inference.model_card import Decision, ModelCard, read_patients, reading
+from NoduleClassifierLib.pipeline import analyse
+
+
+def evaluate_run(folder: Path) -> Evaluation:
+    record = RunRecord.read(folder)
+    if not labelled(record.predictions):
+        raise InputError(f"{folder} has no labelled nodule held out. Give a manifest of new nodules too.")
+    folds, repeats = ({getattr(one, part) for one in record.predictions} for part in ("fold", "repeat"))
+    method = f"out of fold, {len(repeats)} x {len(folds)} folds" if len(folds) > 1 else f"fold {min(folds)}"
+    title, rule = f"{record.architecture}, {method} by patient", LabelRule(**record.training["labels"])
+    return Evaluation(
+        f"{title}; labels: {rule}",
+        rule.meaning,
+        record.classes,
+        record.predictions,
+        record.parameters,
+        record.histories,
+    )
+
+
+def evaluate_model(
+    model: str | Path,
+    rows: Sequence[Row],
+    *,
+    source: MarkSource | None = None,
+    labels: LabelSource | None = None,
+    ties: Ties | None = None,
+    min_readers: int = 0,
+    include_seen: bool = False,
+    on_row: Callable[[], None] = lambda: None,
+) -> Evaluation:
+    """Score the rows as `batch` does, with the model's own thresholds. Its training patients are left out."""
+    require_marks(rows, source)
+    classifier, (folder, name) = load_classifier(model), find_model(model)
+    with reading(folder):
+        card, learned = ModelCard.read(folder), read_patients(folder)
+        trained = LabelRule(**card.training["labels"])
+    seen = {row.line for row in rows if row.text("patient_id").casefold() in learned}
+    skipped = []
+    if not include_seen:
+        skipped = [
+            Skipped(row.nodule_id, "The model has learned from its patient.")
+            for row in rows
+            if row.line in seen
+        ]
+        if not (rows := [row for row in rows if row.line not in seen]):
+            raise InputError(
+                f"'{name}' has learned from all these patients, so they cannot test it. "
+                "Give other patients, or --include-seen for figures that flatter it."
+            )
+    rule = _choose_rule(rows, trained, labels)
+    rule = replace(rule, ties=ties or rule.ties, min_readers=min_readers)
+    assert card.decision
+    predictions, seconds = {}, 0.0
+    for row, marked in marked_scans(rows, source):
+        try:
+            if isinstance(marked, InputError):
+                raise marked
+            start = time.perf_counter()
+            predictions[row.line] = _predict(row, analyse(*marked, classifier), rule, card.decision)
+            seconds += time.perf_counter() - start
+        except InputError as error:
+            skipped.append(Skipped(row.nodule_id, str(error)))
+        on_row()
+    ordered = [prediction for _, prediction in sorted(predictions.items())]
+    if not labelled(ordered):
+        reason = f"'{skipped[-1].name}' says: {skipped[-1].reason}" if skipped else "Check --min-readers."
+        raise InputError(f"No labelled nodule could be scored. {reason}")
+    flattered = (
+        f", {len(own)} nodules NOT INDEPENDENT of its training" if (own := seen & predictions.keys()) else ""
+    )
+    return Evaluation(
+        title=f"{name} on {rows[0].manifest.name}{flattered}; labels: {rule}",
+        label_meaning=card.label_meaning,
+        classes=rule.classes,
+        predictions=ordered,
+        parameters=card.training["parameters"],
+        histories=RunRecord.read(folder).histories if (folder / RUN_FILE).exists() else {},
+        seconds_a_nodule=seconds / len(ordered),
+        skipped=skipped,
+    )
+
+
+def _choose_rule(rows: Sequence[Row], trained: LabelRule, asked: LabelSource | None) -> LabelRule:
+    """The manifest's own labels if it has any, else the rule that the model learned, else what there is."""
+    truths = [_truth(row) for row in rows]
+    available = LabelSource.default_for(truths)
+    own_first = available == LabelSource.OWN and len(trained.classes) == 2
+    for source in [asked] if asked else [available] if own_first else [trained.source, available]:
+        rule = LabelRule(source, trained.ties)
+        if len(rule.classes) > len(trained.classes):
+            raise InputError("The model knows two classes. Give --labels diagnosis.")
+        if any(rule.label(truth) is not None for truth in truths):
+            return rule
+    raise InputError(
+        f"{rows[0].manifest} labels no nodule. "
+        "Add a 'label', 'malignancy' or 'diagnosis' column that suits --labels."
+    )
+
+
+def _truth(row: Row) -> Truth:
+    try:
+        return row.truth()
+    except InputError:  # the row is listed when its turn comes
+        return Truth()
+
+
+def _predict(row: Row, finding: Finding, rule: LabelRule, decision: Decision) -> Prediction:
+    if finding.probability is None or finding.measurements is None:
+        raise InputError(finding.message)
+    truth, patient = row.truth(), row.required("patient_id")
+    diameter = row.number("diameter_mm") if row.text("diameter_mm") else finding.measurements.long_axis_mm
+    subject = Subject(row.nodule_id, patient, rule.label(truth), len(truth.ratings), diameter)
+    if len(rule.classes) > 2:
+        return Prediction.of(subject, np.array(list(finding.class_probabilities.values())), decision)
+    chances = np.array([1 - finding.probability, finding.probability])
+    return Prediction.of(subject, chances, replace(decision, class_of_large=1))

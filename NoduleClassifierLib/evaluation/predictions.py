@@ -1,0 +1,82 @@
+"""What a model, and diameter alone, said about nodules that it had not learned from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.datasets.prepared import Record
+from NoduleClassifierLib.inference.model_card import Decision
+from NoduleClassifierLib.reports.csv_file import class_columns, csv_writer
+
+MODEL, DIAMETER = "model", "diameter"
+
+
+@dataclass(frozen=True)
+class Subject:
+    nodule_id: str
+    patient_id: str
+    label: int | None
+    readers: int
+    diameter_mm: float
+
+    @classmethod
+    def of(cls, record: Record, label: int | None) -> Self:
+        return cls(record.nodule_id, record.patient_id, label, len(record.truth.ratings), record.diameter_mm)
+
+
+@dataclass(frozen=True)
+class Answer:
+    score: float  # higher is more malignant
+    predicted: int
+
+    @classmethod
+    def of(cls, probabilities: Array, decision: Decision) -> Self:
+        malignant = 1 - float(probabilities[0])
+        return cls(malignant, 1 + int(probabilities[1:].argmax()) if malignant >= decision.threshold else 0)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    subject: Subject
+    probabilities: list[float]  # of each class
+    answers: dict[str, Answer]  # of `MODEL`, `DIAMETER`, and the network's members
+    repeat: int = 0
+    fold: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        subject: Subject,
+        probabilities: Array,
+        decision: Decision,
+        *,
+        repeat: int = 0,
+        fold: int | None = None,
+        members: dict[str, Answer] | None = None,
+    ) -> Self:
+        large = subject.diameter_mm >= decision.diameter_mm
+        answers = {
+            MODEL: Answer.of(probabilities, decision),
+            DIAMETER: Answer(subject.diameter_mm, decision.class_of_large if large else 0),
+        }
+        return cls(subject, probabilities.tolist(), answers | (members or {}), repeat, fold)
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        answers = {name: Answer(**answer) for name, answer in document["answers"].items()}
+        return replace(cls(**document), subject=Subject(**document["subject"]), answers=answers)
+
+
+def write_predictions(path: Path, predictions: Sequence[Prediction], classes: Sequence[str]) -> None:
+    extra = class_columns(classes)
+    columns = ["nodule_id", "patient_id", "repeat", "fold", "label", "predicted", "probability", *extra]
+    with csv_writer(path, [*columns, "diameter_mm", "predicted_by_diameter"]) as write:
+        for one in predictions:
+            subject, model = one.subject, one.answers[MODEL]
+            label = "" if subject.label is None else classes[subject.label]
+            chances = [round(chance, 6) for chance in (model.score, *one.probabilities[: len(extra)])]
+            place = subject.nodule_id, subject.patient_id, one.repeat, one.fold
+            by_diameter = subject.diameter_mm, classes[one.answers[DIAMETER].predicted]
+            write([*place, label, classes[model.predicted], *chances, *by_diameter])

@@ -1,0 +1,10 @@
+"""What a network is built from."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    size: int  # of a patch's side, in pixels
+    classes: int = 2
+    dropout: float = 0.0

@@ -1,0 +1,1 @@
+"""`prepare`: from scans to a set that can be trained on without them."""

@@ -1,0 +1,35 @@
+"""The multi-view paper's studies (Kang et al., PLoS ONE 2017), each on two and on three diagnoses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from NoduleClassifierLib.datasets.labels import LabelSource
+from NoduleClassifierLib.studies.bench import Bench, Line, table
+
+_CHAINS = ("softmax", "cnn1", "cnn2", "cnn3")
+_FIGURES = {
+    LabelSource.DIAGNOSIS: ("error", "sensitivity", "specificity", "auc"),
+    LabelSource.DIAGNOSIS3: ("error", "auc"),
+}
+
+
+def chains(bench: Bench) -> str:
+    return _compare(bench, [f"{name}{views}" for name in _CHAINS for views in ("-1view", "")])
+
+
+def graphs(bench: Bench) -> str:
+    return _compare(bench, ["inception1", "inception2", "inception-resnet"])
+
+
+def strategies(bench: Bench) -> str:
+    return _compare(bench, ["inception1", "one-view-one-network1", "one-view-one-network2"])
+
+
+def _compare(bench: Bench, names: Sequence[str]) -> str:
+    tables = []
+    for labels, figures in _FIGURES.items():
+        options = replace(bench.scale.mvcnn, labels=labels)
+        tables.append(
+            table("Network", [Line(name, bench.run(f"mvcnn-{name}", options)) for name in names], figures)
+        )
+    return "\n\n".join(tables)
