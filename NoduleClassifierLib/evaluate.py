@@ -88,11 +88,11 @@ def evaluate_model(
     if not labelled(ordered):
         reason = f"'{skipped[-1].name}' says: {skipped[-1].reason}" if skipped else "Check --min-readers."
         raise InputError(f"No labelled nodule could be scored. {reason}")
-    flattered = (
-        f", {len(own)} nodules NOT INDEPENDENT of its training" if (own := seen & predictions.keys()) else ""
-    )
+    caveat = "" if learned else ", which may hold training patients (the model has no list of them)"
+    if flattering := seen & predictions.keys():
+        caveat = f", {len(flattering)} nodules NOT INDEPENDENT of its training"
     return Evaluation(
-        title=f"{name} on {rows[0].manifest.name}{flattered}; labels: {rule}",
+        title=f"{name} on {rows[0].manifest.name}{caveat}; labels: {rule}",
         label_meaning=card.label_meaning,
         classes=rule.classes,
         predictions=ordered,

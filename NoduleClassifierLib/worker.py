@@ -5,6 +5,7 @@ number with `stage`, then one with `case` (which holds the one finding) or with 
 """
 
 import json
+import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from NoduleClassifierLib.core.encoding import roi_from_json, volume_from_json
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Case
+from NoduleClassifierLib.inference.catalog import WEIGHTS
 from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
 from NoduleClassifierLib.pipeline import analyse
 
@@ -38,4 +40,5 @@ def _send(**message: object) -> None:
 
 
 if __name__ == "__main__":
+    os.chdir(WEIGHTS)  # so that no folder where it was started can pass for a bundled model
     serve(sys.argv[1])

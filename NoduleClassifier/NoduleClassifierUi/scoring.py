@@ -80,7 +80,9 @@ class Scoring(slicer.util.VTKObservationMixin):
     def set_model(self, model: str) -> None:
         """A bundled model's name, or a model folder's absolute path."""
         if model not in CLASSIFIERS:
-            find_model(Path(model))  # a wrong folder should not cost the present results
+            from NoduleClassifierLib.inference.model_card import read_classifier_card  # imports SciPy
+
+            read_classifier_card(find_model(Path(model))[0])  # a wrong folder should not cost the results
         self.model, self.case = model, None
         if self._reading:
             self._reading.model = model

@@ -17,6 +17,8 @@ from NoduleClassifierLib.datasets.manifest import read_manifest
 if TYPE_CHECKING:
     from NoduleClassifierLib.datasets.prepared import PreparedSet, Skipped
 
+_FAILURES_IN_A_ROW = 3  # then it is the connection or the disk, not one series
+
 LabelColumnOption = Annotated[
     str | None, Option(metavar="NAME", help="The manifest's column of own labels, if not 'label'.")
 ]
@@ -38,11 +40,22 @@ def download(
     chosen = archive.select(patients or None)
     megabytes = sum(series.megabytes for series in chosen)
     print(f"{len(chosen)} CT series, {megabytes:,.0f} MB, from LIDC-IDRI (CC BY 3.0).")
-    if not dry_run:
-        with counting("Downloading", len(chosen)) as advance:
-            for series in chosen:
+    if dry_run:
+        return
+    failures, in_a_row = 0, 0
+    with counting("Downloading", len(chosen)) as advance:
+        for series in chosen:
+            try:
                 print(archive.fetch(series, out))
-                advance()
+                in_a_row = 0
+            except InputError as error:
+                failures, in_a_row = failures + 1, in_a_row + 1
+                if in_a_row == min(_FAILURES_IN_A_ROW, len(chosen)):
+                    raise
+                print(error, file=sys.stderr)
+            advance()
+    if failures:
+        raise typer.Exit(EXIT_INCOMPLETE)
 
 
 def prepare(

@@ -65,6 +65,7 @@ def train(
         float | None, Option(min=0, max=0.5, help="The share of training patients that only decide.")
     ] = None,
     freeze: Annotated[bool | None, Option(help="Keep the backbones' early layers as they are.")] = None,
+    soft_targets: Annotated[bool | None, Option(help="Learn from the mean rating, not the label.")] = None,
     size: Annotated[int | None, Option(min=32, max=224, help="The patches' side in pixels.")] = None,
     pretrained: PretrainedOption = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed repeats a run.")] = 0,
@@ -84,6 +85,7 @@ def train(
         "copies": copies,
         "validation_share": validation,
         "freeze_early_layers": freeze,
+        "soft_targets": soft_targets,
     }
     excluded = read_manifest(exclude, required=("patient_id",)) if exclude else []
     options = Options(
@@ -108,6 +110,8 @@ def train(
         card = run.train(prepared, model, out, options, show)
     if is_first_process():
         print(f"Wrote {out}. {card.describe_figures()}")
+        if card.decision and card.cross_validation and not card.training["validation_nodules"]:
+            print("The folds had no validation part: they did not stop early, and are uncalibrated.")
         if card.decision and not card.calibration:
             print("No nodules were spared for calibration, so its probabilities are uncalibrated.")
 

@@ -34,7 +34,10 @@ class LabelSource(StrEnum):
         known = list(truths)
         if any(truth.given_label is not None for truth in known):
             return cls.OWN
-        only_diagnosed = any(truth.diagnosis for truth in known) and not any(truth.ratings for truth in known)
+        diagnoses = {truth.diagnosis for truth in known if truth.diagnosis}
+        only_diagnosed = (
+            diagnoses and diagnoses <= {*DIAGNOSES, *CLASSES} and not any(t.ratings for t in known)
+        )
         return cls.DIAGNOSIS if only_diagnosed else cls.MEDIAN
 
 
@@ -89,7 +92,8 @@ class LabelRule:
 
     def target(self, truth: Truth, *, soft: bool) -> list[float] | None:
         """Each class's probability to train towards. Soft ones let undecided nodules teach too."""
-        if soft and self.uses_ratings and len(truth.ratings) >= max(self.min_readers, 1):
+        averaged = self.source in (LabelSource.MEDIAN, LabelSource.MEAN)
+        if soft and averaged and len(truth.ratings) >= max(self.min_readers, 1):
             malignant = 1 / (1 + math.exp(-_LOGIT_PER_RATING * (mean(truth.ratings) - _UNDECIDED_RATING)))
             return [1 - malignant, malignant]
         label = self.label(truth)

@@ -86,7 +86,7 @@ class Row:
             )
         diagnoses = (self.text(column).lower() for column in ("diagnosis", "patient_diagnosis"))
         diagnosis = next((one for one in diagnoses if one not in ("", "unknown")), None)
-        ratings = self.text("malignancy").split()
+        ratings = [] if self.label_column == "malignancy" else self.text("malignancy").split()
         if not all(re.fullmatch(r"[1-5]([.,]0+)?", rating) for rating in ratings):
             raise self.error(
                 f"'malignancy' is '{self.text('malignancy')}'. Give ratings from 1 to 5, like '3 4 4'."

@@ -61,7 +61,11 @@ def _draw_confusion(axes: Axes, predictions: Sequence[Prediction], classes: Sequ
         axes.text(column, row, str(count), ha="center", va="center", color=color)
     axes.set_xticks(range(len(classes)), classes)
     axes.set_yticks(range(len(classes)), classes, rotation=90, va="center")
-    axes.set(title="Confusion matrix", xlabel="Called", ylabel="Label")
+    axes.set(
+        title="Confusion, all repeats" if any(one.repeat for one in predictions) else "Confusion",
+        xlabel="Called",
+        ylabel="Label",
+    )
 
 
 def _draw_learning(axes: Axes, histories: Sequence[History]) -> None:

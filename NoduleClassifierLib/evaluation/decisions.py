@@ -5,8 +5,10 @@ from scipy import optimize, special
 
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.inference.model_card import Calibration, Decision
+from NoduleClassifierLib.inference.scores import malignancy
 
 _FEWEST_FOR_CALIBRATION = 3  # nodules of each class
+_FEWEST_FOR_THRESHOLD = 20
 
 
 def fit_calibration(logits: Array, labels: Array) -> Calibration | None:
@@ -21,6 +23,13 @@ def fit_calibration(logits: Array, labels: Array) -> Calibration | None:
 
     best = optimize.minimize(cost, np.zeros(1 + logits.shape[1]), method="L-BFGS-B").x
     return Calibration(round(float(np.exp(best[0])), 6), (best[1:] - best[1]).round(6).tolist())
+
+
+def probability_threshold(logits: Array, labels: Array, calibration: Calibration | None) -> float:
+    """A few nodules would place it worse than calibration has placed 50%."""
+    if np.bincount(labels > 0, minlength=2).min() < _FEWEST_FOR_THRESHOLD:
+        return 0.5
+    return choose_threshold(malignancy(logits, calibration), labels > 0, 0.5)
 
 
 def choose_threshold(scores: Array, malignant: Array, usual: float) -> float:

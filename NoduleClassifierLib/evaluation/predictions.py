@@ -33,8 +33,11 @@ class Answer:
 
     @classmethod
     def of(cls, probabilities: Array, decision: Decision) -> Self:
-        malignant = 1 - float(probabilities[0])
-        return cls(malignant, 1 + int(probabilities[1:].argmax()) if malignant >= decision.threshold else 0)
+        """Of more than two classes, the likeliest is called."""
+        score = 1 - float(probabilities[0])
+        return cls(
+            score, int(probabilities.argmax() if len(probabilities) > 2 else score >= decision.threshold)
+        )
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ class Evaluation:
             parts += [tables.markdown_table(["", *tables.HEADINGS.values()], rows)]
         matrix = figures.confusion(self.groups["all"], len(self.classes))
         rows = [[name, *counts] for name, counts in zip(self.classes, matrix.tolist(), strict=True)]
-        parts.append(tables.markdown_table(["Label", *(f"Called {name}" for name in self.classes)], rows))
+        corner = "Label, all repeats" if any(one.repeat for one in self.predictions) else "Label"
+        parts.append(tables.markdown_table([corner, *(f"Called {name}" for name in self.classes)], rows))
         facts = [
             f"Calibration error {figures.calibration_error(self.groups['all']):.3f}.",
             f"{self.parameters:,} parameters.",

@@ -8,7 +8,7 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import RESEARCH_ONLY, ModelInfo
 from NoduleClassifierLib.inference.catalog import SEGMENTER, find_model, model_checksum
 from NoduleClassifierLib.inference.classifier import Classifier
-from NoduleClassifierLib.inference.model_card import ModelCard, reading
+from NoduleClassifierLib.inference.model_card import ModelCard, read_classifier_card, reading
 from NoduleClassifierLib.inference.network import Network
 from NoduleClassifierLib.inference.segment import Segmenter
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
@@ -31,9 +31,8 @@ def load_segmenter(folder: Path = SEGMENTER) -> Segmenter:
 
 @lru_cache(maxsize=4)
 def _open_classifier(folder: Path, name: str, checksum: str) -> Classifier:
-    card = ModelCard.read(folder)
-    if isinstance(card.preprocessing, ClickPatch):
-        raise InputError(f"{folder} holds a segmenter, which gives no probability. Choose a classifier.")
+    card = read_classifier_card(folder)
+    assert not isinstance(card.preprocessing, ClickPatch)
     notice = f"{card.label_meaning} {RESEARCH_ONLY}"
     info = ModelInfo(name, card.architecture, card.preprocessing.per_slice, notice, checksum)
     return Classifier(info, card.preprocessing, Network(folder, card), card.calibration, card.classes)

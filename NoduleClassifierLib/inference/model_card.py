@@ -11,6 +11,7 @@ from typing import Any, Self
 from NoduleClassifierLib.core.errors import InputError, Status, require_format
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.inference.catalog import CARD_FILE
+from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.settings import (
     Preprocessing,
     preprocessing_from_json,
@@ -95,6 +96,15 @@ def reading(folder: Path) -> Iterator[None]:
         raise InputError(
             f"The model in {folder} is damaged ({error}). Copy or train it again.", Status.UNREADABLE
         ) from error
+
+
+def read_classifier_card(folder: Path) -> ModelCard:
+    with reading(folder):
+        card = ModelCard.read(folder)
+        (folder / NETWORK_FILE).stat()
+    if isinstance(card.preprocessing, ClickPatch):
+        raise InputError(f"{folder} holds a segmenter, which gives no probability. Choose a classifier.")
+    return card
 
 
 def write_patients(folder: Path, patients: Iterable[str]) -> None:

@@ -13,5 +13,5 @@ def fold_batch_norm(network: nn.Module) -> None:
             if isinstance(layer, nn.Conv2d | nn.Conv3d) and isinstance(
                 following, nn.BatchNorm2d | nn.BatchNorm3d
             ):
-                setattr(parent, name, fuse_conv_bn_eval(layer.eval(), following.eval()))
+                setattr(parent, name, fuse_conv_bn_eval(layer.eval(), following.eval()).requires_grad_())
                 setattr(parent, next_name, nn.Identity())

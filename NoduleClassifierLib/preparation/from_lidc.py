@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from joblib import Parallel, delayed
+from pydicom.misc import is_dicom
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.files import write_json
@@ -26,7 +27,9 @@ from NoduleClassifierLib.datasets.prepared import PreparedSet, Record, Skipped
 from NoduleClassifierLib.imaging.dicom import read_slice_header
 from NoduleClassifierLib.pipeline import outline_nodule
 
-_UNFINISHED = "unfinished"  # the folder that lets an interrupted run go on
+_UNFINISHED = (
+    "unfinished"  # the folder that lets a run go on after an interruption, or once skipped scans are mended
+)
 _FILES_A_JOB = 200
 
 OnProgress = Callable[[str, int, int], None]  # the step, and how many of its jobs are done, of how many
@@ -41,7 +44,7 @@ def prepare_lidc(
     on_progress: OnProgress = lambda step, done, total: None,
 ) -> tuple[PreparedSet, list[Skipped]]:
     """Write the set to `out`. Return it with the files, scans and nodules that were left out."""
-    data = PreparedSet.create(out)
+    data = PreparedSet(out, []) if (out / _UNFINISHED).is_dir() else PreparedSet.create(out)
     diagnoses = read_diagnoses(diagnosis_sheet) if diagnosis_sheet else {}
 
     def run(step: str, jobs: Iterable[Any], total: int) -> Iterator[Any]:
@@ -50,8 +53,7 @@ def prepare_lidc(
             on_progress(step, done, total)
             yield result
 
-    files, skipped = defaultdict[str, list[str]](list), []
-    paths = _list_files(folder, out)
+    files, (paths, skipped) = defaultdict[str, list[str]](list), _list_files(folder, out)
     chunks = [paths[start : start + _FILES_A_JOB] for start in range(0, len(paths), _FILES_A_JOB)]
     jobs = (delayed(_once)(out, chunk, _identify, chunk) for chunk in chunks)
     for found in run("Finding series", jobs, len(chunks)):
@@ -64,7 +66,9 @@ def prepare_lidc(
         skipped.append(Skipped(files[uid][0], f"Its series, {uid}, is not in LIDC-IDRI's annotations."))
     patients = [patient for patient, own in known.items() if files.keys() & own]
     if not patients:
-        raise InputError(f"{folder} holds no CT series of LIDC-IDRI. Give its DICOM files, or a manifest.")
+        raise InputError(
+            f"{folder} holds no CT series of LIDC-IDRI. Give its unpacked DICOM files, or a manifest."
+        )
     jobs = (_patient_job(data, list(own), files) for _, own in groupby(read_scans(patients), _patient_of))
     for patient, result in zip(patients, run("Cutting nodules", jobs, len(patients)), strict=True):
         skipped += [Skipped(*one) for one in result["skipped"]]
@@ -72,21 +76,31 @@ def prepare_lidc(
         for record in map(Record.from_json, result["records"]):
             data.records.append(replace(record, truth=replace(record.truth, diagnosis=diagnosis)))
     data.finish(skipped)
-    shutil.rmtree(out / _UNFINISHED)
+    (out / _UNFINISHED).mkdir(exist_ok=True)
+    if not skipped:
+        shutil.rmtree(out / _UNFINISHED)
     return data, skipped
 
 
-def _list_files(folder: Path, out: Path) -> list[str]:
-    """Without hidden folders, where unfinished downloads lie. Linked folders are followed, once each."""
-    paths, visited = list[str](), {out.resolve()} - {folder.resolve()}
-    for parent, folders, names in os.walk(folder.resolve(), followlinks=True):
+def _list_files(folder: Path, out: Path) -> tuple[list[str], list[Skipped]]:
+    """Without hidden ones, such as unfinished downloads. Linked folders are followed, once each."""
+    paths, skipped, visited = [], [], {out.resolve()} - {folder.resolve()}
+
+    def skip(error: OSError) -> None:
+        skipped.append(Skipped(error.filename, f"{error.strerror}."))
+
+    for parent, folders, names in os.walk(folder.resolve(), onerror=skip, followlinks=True):
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths += [str(real / name) for name in sorted(names) if (real / name).is_file()]
-    return paths
+        for path in (real / name for name in sorted(names) if not name.startswith(".")):
+            if path.is_file():
+                paths.append(str(path))
+            else:
+                skipped.append(Skipped(str(path), "It is no file, or links to none."))
+    return paths, skipped
 
 
 def _patient_of(scan: Scan) -> str:
@@ -104,9 +118,12 @@ def _once(out: Path, inputs: Sequence[str], work: Callable[..., Any], *arguments
     states = [(path, (status := Path(path).stat()).st_size, status.st_mtime_ns) for path in inputs]
     digest = hashlib.sha256(ascii((VERSION, work.__name__, states)).encode()).hexdigest()
     note = out / _UNFINISHED / f"{digest[:32]}.json"
-    if not note.exists():
-        write_json(note, work(*arguments))
-    return json.loads(note.read_bytes())
+    if note.exists():
+        return json.loads(note.read_bytes())
+    result = work(*arguments)
+    if not result["skipped"]:  # the cause may pass, as a lost mount does
+        write_json(note, result)
+    return result
 
 
 def _identify(paths: Sequence[str]) -> dict[str, Any]:
@@ -115,6 +132,10 @@ def _identify(paths: Sequence[str]) -> dict[str, Any]:
         try:
             if header := read_slice_header(Path(path)):
                 files[header.series].append(path)
+            elif path.lower().endswith(".zip"):
+                skipped.append((path, "Unpack it first."))
+            elif path.lower().endswith(".dcm") and not is_dicom(path):
+                skipped.append((path, "It is empty or damaged. Download it again."))
         except (InputError, OSError) as error:
             skipped.append((path, str(error)))
     return {"files": files, "skipped": skipped}

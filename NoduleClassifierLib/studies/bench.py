@@ -52,7 +52,7 @@ class Bench:
         changes = {**options.changes, **changes, **self.recipe_overrides}
         setup = Setup.choose(self.data, architecture, replace(options, changes=changes, **self.overrides))
         name = "-".join(filter(None, (architecture, tag)))
-        folder = self.out / "runs" / f"{name}-{setup.identity[:8]}"
+        folder = self.out / "runs" / f"{name}-{self.cluster.device.type}-{setup.identity[:8]}"
         return self.cluster.on_first(lambda: _finished(folder)) or method(
             setup,
             self.cluster,

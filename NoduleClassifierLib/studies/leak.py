@@ -19,7 +19,7 @@ from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.labels import LabelSource
 from NoduleClassifierLib.evaluation import figures, tables
 from NoduleClassifierLib.evaluation.decisions import choose_decision
-from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Answer, Prediction, Subject
+from NoduleClassifierLib.evaluation.predictions import DIAMETER, Prediction, Subject
 from NoduleClassifierLib.evaluation.run_record import RunRecord
 from NoduleClassifierLib.inference.scores import class_probabilities
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
@@ -132,7 +132,6 @@ def _predictions(setup: Setup, outcome: Outcome, protocol: Protocol) -> list[Pre
             decision,
             repeat=split.repeat,
             fold=split.fold,
-            members={MODEL: Answer(1 - float(chances[0]), int(chances.argmax()))},
         )
         for i, logits in zip(split.held_out, outcome.held_out, strict=True)
         for chances in class_probabilities(np.array(logits))

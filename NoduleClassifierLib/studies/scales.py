@@ -10,8 +10,7 @@ from NoduleClassifierLib.training.options import Options
 class Scale:
     tmme: str  # the architecture whose copies and branches are studied
     backbone: str  # that of its branches
-    branches: Options
-    copies: Options
+    branches: Options  # and copies
     backbones: Options
     separate_configurations: bool  # else the 27 are read off the ensemble, whose backbones they share
     mvcnn: Options
@@ -20,8 +19,7 @@ class Scale:
 
 
 def _tmme(epochs: int, size: int | None = None) -> Options:
-    changes = {"epochs": epochs, "soft_targets": False}
-    return Options(labels=LabelSource.MODE, folds=3, size=size, changes=changes)
+    return Options(labels=LabelSource.MODE, folds=3, size=size, changes={"epochs": epochs})
 
 
 _TMME_PAPER = Options(recipe="paper", labels=LabelSource.MODE, folds=10, repeats=10)
@@ -32,7 +30,6 @@ SCALES = {
         tmme="tmme",
         backbone="resnet18",
         branches=_tmme(epochs=10),
-        copies=_tmme(epochs=2),
         backbones=_tmme(epochs=5, size=32),
         separate_configurations=False,
         mvcnn=Options(folds=3, changes={"epochs": 8, "validation_share": 0.2}),
@@ -43,7 +40,6 @@ SCALES = {
         tmme="tmme-resnet50",
         backbone="resnet50",
         branches=_TMME_PAPER,
-        copies=_TMME_PAPER,
         backbones=_TMME_PAPER,
         separate_configurations=True,
         mvcnn=_MVCNN_PAPER,

@@ -5,16 +5,23 @@ from collections.abc import Sequence
 from NoduleClassifierLib.models.tmme import BRANCHES, CONFIGURATIONS, PAPER_BACKBONES
 from NoduleClassifierLib.studies.bench import Bench, Line, table
 
-_COPIES = (0, 1, 2, 4, 8)
+_COPIES = (0, 1, 4, 9)
 _ALL = ("accuracy", "sensitivity", "specificity", "auc")
 _BRIEF = ("accuracy", "auc")
 _ENSEMBLE = "tmme-ensemble27"
 
 
 def copies(bench: Bench) -> str:
-    scale = bench.scale
+    scale, lines = bench.scale, []
+    for count in _COPIES:
+        # Short runs get equal numbers of steps, or the table would only show that longer is better.
+        epochs = scale.branches.changes.get("epochs")
+        equal_steps = {"epochs": max(1, epochs // (count + 1))} if epochs else {}
+        record = bench.run(scale.tmme, scale.branches, copies=count, **equal_steps)
+        lines.append(Line(f"{count}, {record.training['recipe']['epochs']}", record))
+    afresh = bench.run(scale.tmme, scale.branches, copies=None)
     return table(
-        "Copies", [Line(str(n), bench.run(scale.tmme, scale.copies, copies=n)) for n in _COPIES], _ALL
+        "Copies, epochs", [*lines, Line(f"afresh, {afresh.training['recipe']['epochs']}", afresh)], _ALL
     )
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.evaluation.decisions import choose_decision, choose_threshold, fit_calibration
+from NoduleClassifierLib.evaluation.decisions import choose_decision, fit_calibration, probability_threshold
 from NoduleClassifierLib.evaluation.predictions import Answer, Prediction, Subject
 from NoduleClassifierLib.inference.model_card import Calibration, Decision
-from NoduleClassifierLib.inference.scores import class_probabilities, malignancy
+from NoduleClassifierLib.inference.scores import class_probabilities
 from NoduleClassifierLib.training.schedule import Outcome
 from NoduleClassifierLib.training.setup import Setup
 
@@ -58,7 +58,7 @@ class Assessor:
         diameters = np.array([record.diameter_mm for record in self.setup.data.records])
         scores, truth = _labelled(np.array(logits), labels[list(nodules)])
         calibration = fit_calibration(scores, truth)
-        threshold = choose_threshold(malignancy(scores, calibration), truth > 0, 0.5) if calibration else 0.5
+        threshold = probability_threshold(scores, truth, calibration)
         return calibration, choose_decision(
             threshold, *_labelled(diameters[list(training)], labels[list(training)])
         )

@@ -88,11 +88,9 @@ def join_cluster(device_name: str | None) -> Iterator[Cluster]:
     started_here = not distributed.is_initialized()
     if started_here:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    try:
-        yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
-    finally:
-        if started_here:
-            distributed.destroy_process_group()
+    yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
+    if started_here:  # not after an error: NCCL would wait for the other processes, and hide it
+        distributed.destroy_process_group()
 
 
 def is_first_process() -> bool:

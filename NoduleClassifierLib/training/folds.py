@@ -1,7 +1,7 @@
 """Splitting nodules into folds, and each training part once more, never within a patient."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit
@@ -44,6 +44,10 @@ class Splitter:
             return [self._split("final", [])]
         splits = [split for repeat in range(options.repeats) for split in self._folds(repeat)]
         if options.only_fold is None:
+            if not all(split.validation for split in splits):  # pooled folds must be calibrated alike
+                splits = [
+                    replace(s, learning=sorted(s.learning + s.validation), validation=[]) for s in splits
+                ]
             return [*splits, Split("final", list(range(len(self.records))), [], [])]
         if chosen := [split for split in splits if split.fold == options.only_fold]:
             return chosen

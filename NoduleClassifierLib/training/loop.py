@@ -58,6 +58,8 @@ class Fit:
 
     def run(self, network: nn.Module, on_step: OnStep = lambda steps, loss: None) -> History:
         """Train the network in place, and leave it in evaluation mode with its best weights."""
+        if self.cluster.size > 1 and min(self.epoch_length, self.recipe.batch_size) < 2 * self.cluster.size:
+            raise InputError("Each process needs two examples a batch. Start fewer, or raise --batch-size.")
         return _Learner(self, network).run(on_step)
 
 
@@ -179,7 +181,8 @@ class _Learner:
     def _resume(self) -> None:
         if state := self._cluster.on_first(self._read_checkpoint):
             for name, part in self._parts().items():
-                part.load_state_dict(state[name])
+                if state[name]:  # a scaler's is empty where the last machine needed none
+                    part.load_state_dict(state[name])
             history, self._step, self._epoch_loss, self._best = state["position"]
             self._history = History(**history)
 

@@ -68,6 +68,7 @@ _MVCNN_PAPER = Recipe(
     rotations_only=True,
     soft_targets=False,
     balance_classes=True,
+    validation_share=0,
     patience=None,
 )
 _PAPER = {TmmePatches.kind: _TMME_PAPER, MultiViewVolume.kind: _MVCNN_PAPER}

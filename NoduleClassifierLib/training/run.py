@@ -139,6 +139,7 @@ def _describe(setup: Setup, cluster: Cluster) -> dict[str, Any]:
         "started_at_random": [name for name, file in setup.pretrained.items() if file is None],
         "recipe": asdict(setup.recipe),
         "size": setup.architecture.preprocessing.size,
+        "validation_nodules": len(setup.splits[0].validation),
         "seed": options.seed,
         "device": cluster.device.type,
         "processes": cluster.size,

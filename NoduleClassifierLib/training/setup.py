@@ -82,7 +82,8 @@ class Setup:
     @property
     def identity(self) -> str:
         """Changes with the data and the settings, so that no checkpoint of others is resumed."""
-        start = self.parent.card.checksums if self.parent else self.pretrained
+        files = {name: file and _checksum(file) for name, file in self.pretrained.items()}
+        start = self.parent.card.checksums if self.parent else files
         settings = (
             self.name,
             self.architecture.preprocessing,
@@ -105,6 +106,9 @@ class Setup:
             self._require_classes(
                 present, f"The training part of {split.name}", "Add some, or change the folds."
             )
+        tested = {labels[i] for split in splits for i in split.held_out} - {None}
+        if self.rule and any(split.held_out for split in splits) and len(tested) < 2:
+            raise InputError("The held-out nodules are of one class, and test nothing. Choose other folds.")
         return splits
 
     def task(self, device: torch.device) -> Task:
@@ -156,6 +160,11 @@ def _choose_architecture(
     if isinstance(architecture.preprocessing, ClickPatch):
         raise InputError("The segmenter's patches have one size. Leave --size out.")
     return name, replace(architecture, preprocessing=replace(architecture.preprocessing, size=size))
+
+
+def _checksum(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def _as_spelled_in(data: PreparedSet, patients: Collection[str]) -> set[str]:

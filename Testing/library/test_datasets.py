@@ -48,7 +48,13 @@ def test_targets_are_soft_only_for_ratings():
     assert LabelRule().target(Truth(ratings=(3, 3)), soft=True) == [0.5, 0.5]
     assert LabelRule().target(Truth(ratings=(3, 3)), soft=False) is None
     assert LabelRule().target(Truth(ratings=(4,)), soft=True) == pytest.approx([0.119, 0.881], abs=1e-3)
+    assert LabelRule("mode").target(Truth(ratings=(2, 2, 4, 5)), soft=True) == [1, 0]
     assert LabelRule("own").target(Truth(0, (5, 5)), soft=True) == [1, 0]
+
+
+def test_a_label_column_may_be_called_malignancy(tmp_path):
+    (tmp_path / "m.csv").write_text("nodule_id,image,malignancy\na,a.nii,0")
+    assert read_manifest(tmp_path / "m.csv", label_column="malignancy")[0].truth() == Truth(0)
 
 
 def test_the_users_own_label_column(cli, manifest, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from NoduleClassifierLib import InputError, Mask, Volume, classify
+from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.evaluation.run_record import RunRecord
 from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
@@ -192,6 +193,7 @@ def test_fine_tuning_starts_from_the_bundled_model(prepared, name):
     setup = Setup.choose(prepared, None, Options(start_from=name))
     inputs, _ = setup.task(torch.device("cpu")).epoch([0, 1])(slice(2))
     bundled = Network(WEIGHTS / name, setup.parent.card).logits(inputs.numpy())
+    assert all(parameter.requires_grad for parameter in setup.new_network(0).parameters())
     assert setup.new_network(0).eval()(inputs)["logits"].detach().numpy() == pytest.approx(bundled, abs=1e-3)
 
 
@@ -242,6 +244,12 @@ def test_a_run_that_cannot_work_says_why(prepared, tmp_path, architecture, optio
     with pytest.raises(InputError, match=words):
         train(prepared.folder, architecture, tmp_path, Options(**options))
     assert not (tmp_path / "model.json").exists()
+
+
+def test_a_held_out_fold_of_one_class_stops_the_run(prepared, tmp_path):
+    benign = relabelled(prepared, lambda record: Truth(0) if record.fold == 0 else record.truth)
+    with pytest.raises(InputError, match="of one class"):
+        folds_only(benign, SOFTMAX, tmp_path, Options(only_fold=0))
 
 
 def test_a_newer_set_is_refused(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from NoduleClassifierLib import Status, classify
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS
+from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
 from shapes import ellipsoid
 
@@ -125,6 +125,8 @@ def test_model_folders(panel, ct, user, results, points, slicer, phantom, tmp_pa
         assert panel.ui.modelSelector.currentText == f"tmme ({source})"
     assert choose(tmp_path) == expected(phantom, SPICULATED.click, model=folder)
     assert "is no model" in panel.ui.messageLabel.text
+    assert choose(SEGMENTER) == expected(phantom, SPICULATED.click, model=folder)
+    assert "holds a segmenter" in panel.ui.messageLabel.text
     assert choose(three_class_model(tmp_path / "three")) == [pytest.approx(0.8)]
     assert "benign 20%, primary 50%, metastatic 30%" in panel.ui.detailsLabel.text
 
