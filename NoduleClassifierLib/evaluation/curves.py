@@ -46,7 +46,6 @@ def _draw_roc(axes: Axes, predictions: Sequence[Prediction]) -> None:
 def _draw_calibration(axes: Axes, predictions: Sequence[Prediction]) -> None:
     expected, observed, counts = figures.calibration_curve(predictions)
     axes.axline((0, 0), (1, 1), color="0.75", linestyle=":")
-    axes.plot(expected, observed, linewidth=1)
     axes.scatter(expected, observed, 10 + 400 * counts / counts.sum())
     axes.set(
         title="Calibration (area: nodules)", xlabel="Probability", ylabel="Share malignant", aspect="equal"

@@ -47,7 +47,7 @@ def class_counts(predictions: Sequence[Prediction], classes: int) -> list[int]:
 
 def estimate(predictions: Sequence[Prediction], voter: str = MODEL, resamples: int = RESAMPLES) -> Figures:
     """Every voter gets the same resamples. All but accuracy and error ask only: benign or not?"""
-    _, patient = np.unique([one.subject.patient_id for one in predictions], return_inverse=True)
+    _, patient = np.unique([one.subject.patient_id.casefold() for one in predictions], return_inverse=True)
     labels = np.array([one.subject.label for one in predictions])
     scores = np.array([one.answers[voter].score for one in predictions])
     predicted = np.array([one.answers[voter].predicted for one in predictions])

@@ -70,7 +70,7 @@ class Classification:
     def loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
         loss = functional.cross_entropy(outputs["logits"], targets)
         if self._recipe.member_loss and (votes := outputs.get("member_logits")) is not None:
-            loss = loss + functional.cross_entropy(votes, targets[..., None].expand_as(votes))
+            loss = (loss + functional.cross_entropy(votes, targets[..., None].expand_as(votes))) / 2
         return loss
 
     def losses(self, network: nn.Module, nodules: Sequence[int]) -> list[float]:
