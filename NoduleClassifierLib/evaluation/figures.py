@@ -11,6 +11,7 @@ from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Predicti
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100  # bounds memory
+_NAMES = ("accuracy", "error", "sensitivity", "specificity", "auc", "fold_auc")
 _MANY_READERS = 3
 _CALIBRATION_BINS = 10
 
@@ -51,22 +52,25 @@ def estimate(predictions: Sequence[Prediction], voter: str = MODEL, resamples: i
     labels = np.array([one.subject.label for one in predictions])
     scores = np.array([one.answers[voter].score for one in predictions])
     predicted = np.array([one.answers[voter].predicted for one in predictions])
+    folds = np.array([one.fold or 0 for one in predictions])
     repeat = np.array([one.repeat for one in predictions])
     repeats = [repeat == one for one in np.unique(repeat)]
 
     def figures(patient_weights: Array) -> Array:
         weights = patient_weights[:, patient]
-        return np.mean([_figures(labels[r], scores[r], predicted[r], weights[:, r]) for r in repeats], axis=0)
+        return np.mean(
+            [_figures(labels[r], scores[r], predicted[r], folds[r], weights[:, r]) for r in repeats], axis=0
+        )
 
     count, random = patient.max() + 1, np.random.default_rng(0)
     resampled = [
         figures(random.multinomial(count, np.full(count, 1 / count), _RESAMPLES_AT_ONCE))
         for _ in range(0, resamples, _RESAMPLES_AT_ONCE)
     ]
-    names, values = ("accuracy", "error", "sensitivity", "specificity", "auc"), figures(np.ones((1, count)))
+    values = figures(np.ones((1, count)))
     return {
         name: None if np.isnan(value) else Estimate(value, *np.nanquantile(draws, [0.025, 0.975]).tolist())
-        for name, value, draws in zip(names, values[:, 0].tolist(), np.hstack(resampled), strict=True)
+        for name, value, draws in zip(_NAMES, values[:, 0].tolist(), np.hstack(resampled), strict=True)
     }
 
 
@@ -115,7 +119,7 @@ def _scores_and_truth(predictions: Sequence[Prediction], voter: str) -> tuple[Ar
 
 
 @np.errstate(invalid="ignore")
-def _figures(labels: Array, scores: Array, predicted: Array, weights: Array) -> Array:
+def _figures(labels: Array, scores: Array, predicted: Array, folds: Array, weights: Array) -> Array:
     """[figure, resample], for weights [resample, nodule]. scikit-learn would take one resample a call."""
 
     def share(hits: Array, among: Array) -> Array:
@@ -123,11 +127,19 @@ def _figures(labels: Array, scores: Array, predicted: Array, weights: Array) -> 
 
     malignant = labels > 0
     accuracy = share(predicted == labels, np.ones_like(malignant))
-    false, true = _roc(scores, malignant, weights)
-    auc = (np.diff(false) * (true[:, 1:] + true[:, :-1]) / 2).sum(1)
-    return np.array(
-        [accuracy, 1 - accuracy, share(predicted > 0, malignant), share(predicted == 0, ~malignant), auc]
+    called = share(predicted > 0, malignant), share(predicted == 0, ~malignant)
+    pooled = _pairs(scores, malignant, weights)
+    within = np.sum(
+        [_pairs(scores[folds == f], malignant[folds == f], weights[:, folds == f]) for f in set(folds)], 0
     )
+    return np.array([accuracy, 1 - accuracy, *called, pooled[0] / pooled[1], within[0] / within[1]])
+
+
+def _pairs(scores: Array, malignant: Array, weights: Array) -> Array:
+    """How many pairs of a benign and a malignant nodule are in the right order, and how many there are."""
+    false, true = _roc(scores, malignant, weights)
+    count = weights[:, malignant].sum(1) * weights[:, ~malignant].sum(1)
+    return np.array([np.nansum(np.diff(false) * (true[:, 1:] + true[:, :-1]) / 2, axis=1) * count, count])
 
 
 @np.errstate(invalid="ignore")

@@ -46,14 +46,18 @@ class Evaluation:
 
     def describe(self) -> str:
         parts = [f"{self.title}. In brackets: 95% intervals, bootstrapped by patient."]
+        has_folds = len({one.fold for one in self.predictions}) > 1
+        shown = {
+            name: heading for name, heading in tables.HEADINGS.items() if has_folds or name != "fold_auc"
+        }
         for name, group in self.groups.items():
             counts = tables.describe_counts(figures.class_counts(group, len(self.classes)), self.classes)
             rows = [
-                [label, *tables.figure_cells(self.estimates[name][voter])]
+                [label, *tables.figure_cells(self.estimates[name][voter], list(shown))]
                 for voter, label in ((MODEL, MODEL), (DIAMETER, tables.DIAMETER_ALONE))
             ]
             parts += [f"{_GROUP_TITLES[name]}: {counts}."]
-            parts += [tables.markdown_table(["", *tables.HEADINGS.values()], rows)]
+            parts += [tables.markdown_table(["", *shown.values()], rows)]
         matrix = figures.confusion(self.groups["all"], len(self.classes))
         rows = [[name, *counts] for name, counts in zip(self.classes, matrix.tolist(), strict=True)]
         corner = "Label, all repeats" if any(one.repeat for one in self.predictions) else "Label"

@@ -10,6 +10,7 @@ HEADINGS = {
     "sensitivity": "Sensitivity %",
     "specificity": "Specificity %",
     "auc": "AUC",
+    "fold_auc": "AUC in folds",
 }
 DIAMETER_ALONE = "diameter alone"
 
@@ -21,8 +22,8 @@ def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) ->
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
-def figure_cells(figures: Figures, names: Sequence[str] = tuple(HEADINGS)) -> list[str]:
-    return [_cell(figures[name], *((1, 3) if name == "auc" else (100, 1))) for name in names]
+def figure_cells(figures: Figures, names: Sequence[str]) -> list[str]:
+    return [_cell(figures[name], *((1, 3) if name.endswith("auc") else (100, 1))) for name in names]
 
 
 def describe_counts(counts: Sequence[int], classes: Sequence[str]) -> str:

@@ -32,7 +32,7 @@ from NoduleClassifierLib.training.setup import Setup
 
 _TURNS_BY_CLASS = {2: (40, 12), 3: (18, 20, 8)}  # steps of 9 and 30 degrees; of 20, 18 and 45
 _RECIPE = {"copies": 17, "rotations_only": True, "balance_classes": True, "validation_share": 0}
-_FIGURES = ("error", "auc")
+_FIGURES = ("error", "fold_auc")
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from NoduleClassifierLib.studies.bench import Bench, Line, table
 
 _CHAINS = ("softmax", "cnn1", "cnn2", "cnn3")
 _FIGURES = {
-    LabelSource.DIAGNOSIS: ("error", "sensitivity", "specificity", "auc"),
-    LabelSource.DIAGNOSIS3: ("error", "auc"),
+    LabelSource.DIAGNOSIS: ("error", "sensitivity", "specificity", "fold_auc"),
+    LabelSource.DIAGNOSIS3: ("error", "fold_auc"),
 }
 
 

@@ -18,8 +18,8 @@ class Scale:
     leak: Options
 
 
-def _tmme(epochs: int, size: int | None = None) -> Options:
-    return Options(labels=LabelSource.MODE, folds=3, size=size, changes={"epochs": epochs})
+def _tmme(folds: int, epochs: int, size: int | None = None) -> Options:
+    return Options(labels=LabelSource.MODE, folds=folds, size=size, changes={"epochs": epochs})
 
 
 _TMME_PAPER = Options(recipe="paper", labels=LabelSource.MODE, folds=10, repeats=10)
@@ -29,8 +29,8 @@ SCALES = {
     "quick": Scale(
         tmme="tmme",
         backbone="resnet18",
-        branches=_tmme(epochs=10),
-        backbones=_tmme(epochs=5, size=32),
+        branches=_tmme(folds=3, epochs=10),
+        backbones=_tmme(folds=2, epochs=5, size=32),
         separate_configurations=False,
         mvcnn=Options(folds=3, changes={"epochs": 8, "validation_share": 0.2}),
         leak_network="mvcnn-cnn1",

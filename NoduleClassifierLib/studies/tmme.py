@@ -6,8 +6,8 @@ from NoduleClassifierLib.models.tmme import BRANCHES, CONFIGURATIONS, PAPER_BACK
 from NoduleClassifierLib.studies.bench import Bench, Line, table
 
 _COPIES = (0, 1, 4, 9)
-_ALL = ("accuracy", "sensitivity", "specificity", "auc")
-_BRIEF = ("accuracy", "auc")
+_ALL = ("accuracy", "sensitivity", "specificity", "fold_auc")
+_BRIEF = ("accuracy", "fold_auc")
 _ENSEMBLE = "tmme-ensemble27"
 
 

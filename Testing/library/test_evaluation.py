@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,8 +45,16 @@ def test_figures_agree_with_scikit_learn(pairs):
             "sensitivity": metrics.recall_score(labels, scores > 0.45),
             "specificity": metrics.recall_score(labels, scores > 0.45, pos_label=0),
             "auc": metrics.roc_auc_score(labels, scores),
+            "fold_auc": metrics.roc_auc_score(labels, scores),
         }
     )
+
+
+def test_offsets_between_folds_do_not_lower_the_auc_in_folds():
+    folds = [[(0, 0.1), (1, 0.2), (1, 0.3)], [(0, 0.7), (0, 0.8), (1, 0.9), (1, 0.75)], [(0, 0.95)]]
+    scored = [replace(one, fold=fold) for fold, pairs in enumerate(folds) for one in predictions(pairs)]
+    figures = estimate(scored, resamples=100)
+    assert (figures["auc"].value, figures["fold_auc"].value) == pytest.approx((7 / 16, 5 / 6))
 
 
 def test_intervals_count_patients_not_nodules_or_repeats():

@@ -42,7 +42,7 @@ def test_noise_gives_the_label_away_only_when_classes_are_turned_differently(coh
     monkeypatch.setattr("NoduleClassifierLib.studies.leak._TURNS_BY_CLASS", {2: (12, 4), 3: (12, 4, 4)})
     headings, _, clean, _, patch_turned = rows(run_study("leak", cohort.folder, tmp_path))[:5]
     clean_auc, leaky_auc = (
-        float(row[headings.index("Noise: AUC")].split()[0]) for row in (clean, patch_turned)
+        float(row[headings.index("Noise: AUC in folds")].split()[0]) for row in (clean, patch_turned)
     )
     assert clean_auc == pytest.approx(0.5, abs=0.25)
     assert leaky_auc > 0.75
