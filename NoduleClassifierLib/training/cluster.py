@@ -98,7 +98,7 @@ def is_first_process() -> bool:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and faulting it in again takes a third of a step."""
+    """glibc hands each large tensor back to the system, and the next step must fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
