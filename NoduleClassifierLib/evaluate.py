@@ -27,12 +27,12 @@ def evaluate_run(folder: Path) -> Evaluation:
     record = RunRecord.read(folder)
     if not labelled(record.predictions):
         raise InputError(f"{folder} has no labelled nodule held out. Give a manifest of new nodules too.")
-    folds, repeats = ({getattr(one, part) for one in record.predictions} for part in ("fold", "repeat"))
-    method = f"out of fold, {len(repeats)} x {len(folds)} folds" if len(folds) > 1 else f"fold {min(folds)}"
-    title, rule = f"{record.architecture}, {method} by patient", LabelRule(**record.training["labels"])
+    method = f"fold {record.predictions[0].fold}"
+    if len(record.folds) > 1:
+        method = f"out of fold, {record.repeats} x {len(record.folds)} folds"
     return Evaluation(
-        f"{title}; labels: {rule}",
-        rule.meaning,
+        f"{record.architecture}, {method} by patient; labels: {record.rule}",
+        record.rule.meaning,
         record.classes,
         record.predictions,
         record.parameters,

@@ -165,12 +165,12 @@ class Scoring(slicer.util.VTKObservationMixin):
 
     def _update(self) -> None:
         """Match marks with findings, store those, and give the worker the next mark without one."""
-        case = self.case
-        known = {own.fingerprint.inputs: own for own in (case.findings if case else ()) if own.fingerprint}
+        findings = self.case.findings if self.case else ()
+        known = {own.fingerprint.inputs: own for own in findings if own.fingerprint}
         self.entries = [self._entry(mark, known) for marks in self._marks.values() for mark in marks]
-        if case and self._reading:
+        if self.case and self._reading:
             self.case = replace(
-                case, findings=tuple(entry.finding for entry in self.entries if entry.finding)
+                self.case, findings=tuple(entry.finding for entry in self.entries if entry.finding)
             )
             self._reading.case = self.case
         if self._in_progress is None and (waiting := self._waiting()):

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from NoduleClassifierLib.core.errors import InputError, Status, require_format
 from NoduleClassifierLib.core.files import write_json
+from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.evaluation.predictions import Prediction
 
 FORMAT_VERSION = 1
@@ -31,6 +32,18 @@ class RunRecord:
     training: dict[str, Any]
     histories: dict[str, History]  # by the name of the fold
     predictions: list[Prediction]
+
+    @property
+    def folds(self) -> set[int | None]:
+        return {one.fold for one in self.predictions}
+
+    @property
+    def repeats(self) -> int:
+        return len({one.repeat for one in self.predictions})
+
+    @property
+    def rule(self) -> LabelRule:
+        return LabelRule(**self.training["labels"])
 
     @property
     def seconds(self) -> float:

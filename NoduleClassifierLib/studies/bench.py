@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.evaluation import figures, tables
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL
@@ -83,11 +82,10 @@ def describe_settings(records: Sequence[RunRecord]) -> str:
     counts = tables.describe_counts(
         figures.class_counts(first.predictions, len(first.classes)), first.classes
     )
-    folds, repeats = (len({getattr(one, part) for one in first.predictions}) for part in ("fold", "repeat"))
     recipe = training["recipe"]
     random = {name for record in records for name in record.training["started_at_random"]}
     return (
-        f"Labels: {LabelRule(**training['labels'])} ({counts}). {repeats} x {folds} folds, "
+        f"Labels: {first.rule} ({counts}). {first.repeats} x {len(first.folds)} folds, "
         f"{training['size']} px, {'paper' if recipe['sgd'] else 'modern'} recipe, "
         f"at most {recipe['epochs']} epochs, {training['device']}."
     ) + "".join(f" **{BACKBONES[name].title} starts at random.**" for name in sorted(random))

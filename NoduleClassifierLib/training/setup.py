@@ -66,7 +66,7 @@ class Setup:
     def seen_patients(self) -> frozenset[str]:
         return self.parent.patients if self.parent else frozenset()
 
-    @property
+    @cached_property
     def pretrained(self) -> dict[str, Path | None]:
         """The choices about the backbones that this architecture has."""
         if not self.options.pretrained:
@@ -79,7 +79,7 @@ class Setup:
             if BACKBONES.get(name) in kinds
         }
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """Changes with the data and the settings, so that no checkpoint of others is resumed."""
         files = {name: file and _checksum(file) for name, file in self.pretrained.items()}
