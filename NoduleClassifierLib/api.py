@@ -59,7 +59,7 @@ def classify(
     classifier = load_classifier(model)
     scan = ct if isinstance(ct, Volume) else read_ct(ct)
     case = Case(classifier.info, tuple(analyse(scan, mark, classifier) for mark in marks))
-    if all(finding.status not in (Status.OK, Status.NO_NODULE) for finding in case.findings):
+    if all(finding.outline is None and finding.status is not Status.NO_NODULE for finding in case.findings):
         raise InputError(case.findings[0].message, case.findings[0].status)
     if out is not None:
         write_folder(Path(out), case, scan)

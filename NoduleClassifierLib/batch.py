@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.files import file_stem
 from NoduleClassifierLib.core.finding import Finding
@@ -25,8 +26,11 @@ _FINDING_COLUMNS = (
     "short_axis_mm",
     "volume_mm3",
     "plane",
+    "lower_bound",
+    "probability_low",
+    "probability_high",
 )
-COLUMNS = ("nodule_id", *_FINDING_COLUMNS, "model", "notice")
+COLUMNS = ("nodule_id", *_FINDING_COLUMNS, *SCALES, "model", "notice")
 
 
 def run_batch(
@@ -42,7 +46,7 @@ def run_batch(
     require_marks(rows, source)
     _protect_inputs(rows, [out, *(_mask_path(masks, row) for row in rows if masks)])
     classifier = load_classifier(model)
-    findings, by_class = {}, class_columns(classifier.classes)
+    findings, by_class = {}, class_columns(classifier.card.classes)
     # Opened first, so that a bad path stops the run at its start.
     with csv_writer(out, [*COLUMNS, *by_class]) as write:
         for row, marked in marked_scans(rows, source):
@@ -54,6 +58,7 @@ def run_batch(
                 [
                     row.nodule_id,
                     *map(values.get, _FINDING_COLUMNS),
+                    *(values["characteristics"].get(name, {}).get("value") for name in SCALES),
                     classifier.info.name,
                     classifier.info.notice,
                     *(values["class_probabilities"].values() or [None] * len(by_class)),

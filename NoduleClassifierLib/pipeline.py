@@ -1,6 +1,7 @@
 """From a CT and one mark to a `Finding`. Slicer, the command line and Python all come through here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
@@ -9,13 +10,15 @@ from scipy import ndimage
 from NoduleClassifierLib.core.encoding import digest
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Finding, Fingerprint
-from NoduleClassifierLib.core.measurements import measure
+from NoduleClassifierLib.core.measurements import Measurements, measure
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.roi import Mask, Roi, cut_block
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_segmenter
+from NoduleClassifierLib.inference.segment import Segmenter
 
+SMALLEST_MM, LARGEST_MM, THICKEST_SLICE_MM = 3.0, 60.0, 5.0  # what LIDC-IDRI can teach
 _HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
 _CUT_OFF = "The outline reaches the edge of the scan or of the part searched, so the nodule may be larger."
 _WIDEST_GAP_MM = 10.0  # between the parts of one nodule's mask
@@ -27,7 +30,11 @@ class Stage(StrEnum):
 
 
 def analyse(
-    ct: Volume, roi: Roi, classifier: Classifier, on_stage: Callable[[Stage], None] = lambda stage: None
+    ct: Volume,
+    roi: Roi,
+    classifier: Classifier,
+    on_stage: Callable[[Stage], None] = lambda stage: None,
+    segmenter: Segmenter | None = None,
 ) -> Finding:
     """`ct` is the whole scan or its `cut_block`. A mark that cannot be used gives a finding that says why."""
     fingerprint = None
@@ -35,29 +42,36 @@ def analyse(
         block = cut_block(ct, roi)
         fingerprint = Fingerprint(digest(block, roi), classifier.info.checksum)
         on_stage(Stage.OUTLINING)
-        nodule = outline_nodule(block, roi)
+        nodule = outline_nodule(block, roi, segmenter)
     except InputError as error:
         return Finding(roi.name, error.status, str(error), fingerprint=fingerprint)
-    on_stage(Stage.SCORING)
-    scores = classifier.score(nodule)
     outline = nodule.outline
-    return Finding(
-        name=roi.name,
-        message=_CUT_OFF if _reaches_edge(outline, block) else "",
-        probability=scores.probability,
-        class_probabilities=scores.class_probabilities,
-        measurements=measure(outline),
-        slices=scores.slices,
-        outline=outline,
-        fingerprint=fingerprint,
-    )
+    size = replace(measure(outline), lower_bound=_reaches_edge(outline, block))
+    finding = Finding(roi.name, measurements=size, outline=outline, fingerprint=fingerprint)
+    if reason := _why_no_model_applies(size, block):
+        return replace(finding, status=Status.OUT_OF_RANGE, message=f"No probability is given: {reason}.")
+    on_stage(Stage.SCORING)
+    return classifier.score(nodule, replace(finding, message=_CUT_OFF if size.lower_bound else ""))
 
 
-def outline_nodule(block: Volume, roi: Roi) -> Nodule:
-    """The nodule on axial slices: a mask as it was given, anything else through the segmenter."""
+def outline_nodule(block: Volume, roi: Roi, segmenter: Segmenter | None = None) -> Nodule:
+    """The nodule on axial slices: a mask as it was given, anything else through the (bundled) segmenter."""
     ct = _in_hu(block).axial()
-    mask = _given_mask(roi, ct) if isinstance(roi, Mask) else load_segmenter().outline(ct, roi)
-    return Nodule(ct.voxels, mask, ct.affine)
+    if isinstance(roi, Mask):
+        return Nodule(ct.voxels, _given_mask(roi, ct), ct.affine)
+    return (segmenter or load_segmenter()).outline(ct, roi)
+
+
+def _why_no_model_applies(size: Measurements, block: Volume) -> str:
+    """Values are compared as they are shown."""
+    thickness, length = round(block.grid.spacing.max(), 1), round(size.long_axis_mm, 1)
+    if thickness > THICKEST_SLICE_MM:
+        return f"the slices are {thickness} mm apart, and the models apply up to {THICKEST_SLICE_MM:.0f} mm"
+    if length > LARGEST_MM:
+        return f"this is a mass of {length} mm, and the models apply up to {LARGEST_MM:.0f} mm"
+    if length < SMALLEST_MM:
+        return f"the nodule measures {length} mm, and the models apply from {SMALLEST_MM:.0f} mm"
+    return ""
 
 
 def _reaches_edge(outline: Volume, block: Volume) -> bool:

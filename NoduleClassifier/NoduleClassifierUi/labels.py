@@ -22,9 +22,8 @@ _LONGEST_NAME = 28
 
 
 def label_actor(finding: Finding, view_to_lps: Array) -> Any:
-    assert finding.probability is not None
     name = finding.name if len(finding.name) <= _LONGEST_NAME else finding.name[: _LONGEST_NAME - 3] + "..."
-    lines = [f"{name}: {percent(finding.probability)}"]
+    lines = [name if finding.probability is None else f"{name}: {percent(finding.probability)}"]
     if (probability := _slice_probability(finding, view_to_lps)) is not None:
         lines.append(_("This slice: {probability}").format(probability=percent(probability)))
     actor = vtk.vtkTextActor()

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.finding import SliceScore
 from NoduleClassifierLib.reports.colors import probability_color
-from NoduleClassifierLib.reports.text import describe_details, percent
+from NoduleClassifierLib.reports.text import describe_details, describe_probability, percent
 from NoduleClassifierUi.nodes import to_ras
 from NoduleClassifierUi.scoring import Entry, Scoring
 
@@ -79,7 +79,7 @@ class ResultsView:
         self.ui.probabilityLabel.text = ""
         if finding and finding.probability is not None:
             self.ui.probabilityLabel.text = _("Malignancy probability: {probability}").format(
-                probability=percent(finding.probability)
+                probability=describe_probability(finding)
             )
         if entry:
             self.ui.detailsLabel.text = "\n".join(describe_details(finding)) if finding else entry.failure
@@ -124,8 +124,13 @@ class ResultsView:
 
 def _summary(entry: Entry) -> tuple[str, str, str]:
     finding = entry.finding
-    if finding and finding.measurements and finding.probability is not None:
-        return entry.mark.name, f"{finding.measurements.long_axis_mm:.1f} mm", percent(finding.probability)
+    if finding and (size := finding.measurements):
+        length = ("\N{GREATER-THAN OR EQUAL TO} " if size.lower_bound else "") + f"{size.long_axis_mm:.1f} mm"
+        return (
+            entry.mark.name,
+            length,
+            _("none") if finding.probability is None else percent(finding.probability),
+        )
     return entry.mark.name, "", "\N{HORIZONTAL ELLIPSIS}" if entry.waiting else _("no result")
 
 

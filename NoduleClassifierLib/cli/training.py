@@ -56,6 +56,7 @@ def train(
     ] = None,
     repeats: Annotated[int, Option(min=1, help="Cross-validate again on other folds.")] = 1,
     only_fold: Annotated[int | None, Option(help="Hold out this fold, and keep that network.")] = None,
+    keep_folds: Annotated[bool, Option("--keep-folds", help="Write each fold's model too.")] = False,
     recipe: Annotated[Preset, Option(help="The next options change it.")] = Preset.MODERN,
     epochs: Annotated[int | None, Option(min=1, help="The most to train.")] = None,
     learning_rate: Annotated[float | None, Option(min=1e-9, help="The schedule's peak.")] = None,
@@ -101,6 +102,7 @@ def train(
         folds=folds,
         repeats=repeats,
         only_fold=only_fold,
+        keep_folds=keep_folds,
         seed=seed,
         device=device,
         data_credit=credit,
@@ -110,7 +112,10 @@ def train(
         card = run.train(prepared, model, out, options, show)
     if is_first_process():
         print(f"Wrote {out}. {card.describe_figures()}")
-        if card.decision and card.cross_validation and not card.training["validation_nodules"]:
+        are_calibrated = (
+            card.training["validation_nodules"] or card.training["recipe"]["folds_decide_for_each_other"]
+        )
+        if card.decision and card.cross_validation and not are_calibrated:
             print("The folds had no validation part: they did not stop early, and are uncalibrated.")
         if card.decision and not card.calibration:
             print("No nodules were spared for calibration, so its probabilities are uncalibrated.")

@@ -10,6 +10,7 @@ class Status(StrEnum):
     OUTSIDE_SCAN = "outside_scan"
     EMPTY_MASK = "empty_mask"
     TOO_LARGE = "too_large"
+    OUT_OF_RANGE = "out_of_range"  # outlined and measured, but the models do not apply
     NO_NODULE = "no_nodule"
     UNREADABLE = "unreadable"
     INVALID = "invalid"

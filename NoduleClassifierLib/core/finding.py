@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+from NoduleClassifierLib.core.characteristics import Characteristic
 from NoduleClassifierLib.core.encoding import volume_from_json, volume_to_json
 from NoduleClassifierLib.core.errors import InputError, Status, require_format
 from NoduleClassifierLib.core.measurements import Measurements
@@ -37,12 +38,15 @@ class Fingerprint:
 
 @dataclass(frozen=True)
 class Finding:
-    """One nodule's result. Unless `status` is OK, `message` says why there is none; else it may caution."""
+    """One nodule's result. Unless `status` is OK, `message` says why it has no probability."""
 
     name: str
     status: Status = Status.OK
     message: str = ""
     probability: float | None = None
+    probability_range: tuple[float, float] | None = None  # over `votes` and other plausible outlines
+    votes: dict[str, float] = field(default_factory=dict)  # of the model's members, such as TMME's branches
+    characteristics: dict[str, Characteristic] = field(default_factory=dict)
     class_probabilities: dict[str, float] = field(default_factory=dict)  # if the model has over two classes
     measurements: Measurements | None = None
     slices: tuple[SliceScore, ...] = ()  # from the feet up; none if the model scores whole nodules
@@ -55,12 +59,17 @@ class Finding:
 
     def to_json(self, *, with_outline: bool = False) -> dict[str, Any]:
         sizes = {size.name: getattr(self.measurements, size.name, None) for size in fields(Measurements)}
+        low, high = self.probability_range or (None, None)
         document = {
             "name": self.name,
             "status": str(self.status),
             "message": self.message,
             "probability": self.probability,
+            "probability_low": low,
+            "probability_high": high,
             **sizes,
+            "votes": self.votes,
+            "characteristics": {name: asdict(own) for name, own in self.characteristics.items()},
             "class_probabilities": self.class_probabilities,
             "slices": [asdict(score) for score in self.slices],
             "fingerprint": self.fingerprint and asdict(self.fingerprint),
@@ -72,11 +81,17 @@ class Finding:
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:
         sizes = {size.name: document[size.name] for size in fields(Measurements)}
+        low, high = document["probability_low"], document["probability_high"]
         return cls(
             name=document["name"],
             status=Status(document["status"]),
             message=document["message"],
             probability=document["probability"],
+            probability_range=None if low is None else (low, high),
+            votes=document["votes"],
+            characteristics={
+                name: Characteristic(**own) for name, own in document["characteristics"].items()
+            },
             class_probabilities=document["class_probabilities"],
             measurements=None if None in sizes.values() else Measurements(**sizes),
             slices=tuple(SliceScore(**score) for score in document["slices"]),

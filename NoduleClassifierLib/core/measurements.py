@@ -19,6 +19,7 @@ class Measurements:
     short_axis_mm: float
     volume_mm3: float
     plane: str
+    lower_bound: bool = False  # the nodule may go on beyond the scan
 
 
 class _Diameter(NamedTuple):

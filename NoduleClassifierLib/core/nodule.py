@@ -1,6 +1,7 @@
 """An outlined nodule with its surroundings."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,15 +15,21 @@ class Nodule:
     hu: Array
     mask: Array
     affine: Array
+    other_masks: tuple[Array, ...] = ()  # where the segmenter drew the outline, other plausible ones
 
     @property
     def grid(self) -> Grid:
         return Grid(self.hu.shape, self.affine)
 
-    @property
+    @cached_property
     def slice_indices(self) -> Array:
         """The slices that hold part of the nodule, from the feet up."""
         return np.flatnonzero(self.mask.any(axis=(1, 2)))
+
+    @cached_property
+    def slice_areas(self) -> Array:
+        """In pixels, for each of `slice_indices`."""
+        return np.count_nonzero(self.mask[self.slice_indices], axis=(1, 2))
 
     @property
     def outline(self) -> Volume:

@@ -11,6 +11,7 @@ from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
 
 Position = tuple[float, float, float]
 
+NO_NODULE = "There is no nodule here. Click inside the nodule, or outline it as a segment."
 MAX_ROI_MM = 120.0
 _POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
 CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
@@ -75,12 +76,18 @@ def named(rois: Sequence[Roi]) -> list[Roi]:
 def cut_block(ct: Volume, roi: Roi) -> Volume:
     """The part of the CT that a result depends on. Cutting a block again changes nothing."""
     block = ct.crop(_region(ct, roi))
-    if not ((block.voxels < LUNG_BELOW_HU) & (block.voxels > _PADDING_BELOW_HU)).any():
+    if not _holds_air(block.voxels):
+        if not isinstance(roi, Mask) and any(map(_holds_air, ct.voxels)):
+            raise InputError(NO_NODULE, Status.NO_NODULE)
         raise InputError(
             f"Nothing around the mark is as dark as lung ({LUNG_BELOW_HU:.0f} HU). Either the mark is far "
             "from the lungs or the image is not in HU: mark a lung nodule on the original CT."
         )
     return block
+
+
+def _holds_air(hu: Array) -> bool:
+    return bool(((hu < LUNG_BELOW_HU) & (hu > _PADDING_BELOW_HU)).any())
 
 
 def _region(ct: Volume, roi: Roi) -> tuple[slice, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import mean, median, multimode
 
@@ -19,6 +19,7 @@ class Truth:
     given_label: int | None = None  # the user's own, as an index into `CLASSES`
     ratings: tuple[int, ...] = ()  # each reader's, from 1 to 5
     diagnosis: str | None = None  # checked only by a rule that uses it, since a manifest may hold free text
+    characteristics: dict[str, tuple[int, ...]] = field(default_factory=dict)  # ratings on `SCALES`
 
 
 class LabelSource(StrEnum):

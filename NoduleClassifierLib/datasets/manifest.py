@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.datasets.labels import CLASSES, Truth
 
@@ -86,12 +87,21 @@ class Row:
             )
         diagnoses = (self.text(column).lower() for column in ("diagnosis", "patient_diagnosis"))
         diagnosis = next((one for one in diagnoses if one not in ("", "unknown")), None)
-        ratings = [] if self.label_column == "malignancy" else self.text("malignancy").split()
-        if not all(re.fullmatch(r"[1-5]([.,]0+)?", rating) for rating in ratings):
+        ratings = () if self.label_column == "malignancy" else self._ratings("malignancy", 5)
+        if ratings is None:
             raise self.error(
                 f"'malignancy' is '{self.text('malignancy')}'. Give ratings from 1 to 5, like '3 4 4'."
             )
-        return Truth(_LABELS.get(label), tuple(int(rating[0]) for rating in ratings), diagnosis)
+        # A column of such a name may hold the user's own words, which are passed over like other columns.
+        others = {
+            name: own for name, scale in SCALES.items() if (own := self._ratings(name, len(scale.words)))
+        }
+        return Truth(_LABELS.get(label), ratings, diagnosis, others)
+
+    def _ratings(self, column: str, highest: int) -> tuple[int, ...] | None:
+        ratings = self.text(column).split()
+        are_valid = all(re.fullmatch(rf"[1-{highest}]([.,]0+)?", rating) for rating in ratings)
+        return tuple(int(rating[0]) for rating in ratings) if are_valid else None
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.manifest.name}, line {self.line}: {problem}")

@@ -30,8 +30,11 @@ class Record:
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
-        truth = Truth(**entry["truth"] | {"ratings": tuple(entry["truth"]["ratings"])})
-        return replace(cls(**entry), truth=truth)
+        truth = Truth(**entry["truth"])
+        others = {name: tuple(ratings) for name, ratings in truth.characteristics.items()}
+        return replace(
+            cls(**entry), truth=replace(truth, ratings=tuple(truth.ratings), characteristics=others)
+        )
 
 
 class Skipped(NamedTuple):

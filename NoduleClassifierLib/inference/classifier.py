@@ -1,46 +1,73 @@
 """From an outlined nodule to probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from NoduleClassifierLib.core.finding import ModelInfo, SliceScore
+import numpy as np
+
+from NoduleClassifierLib.core.characteristics import SCALES, Characteristic
+from NoduleClassifierLib.core.finding import Finding, ModelInfo, SliceScore
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.inference.model_card import Calibration
+from NoduleClassifierLib.inference.model_card import ModelCard
 from NoduleClassifierLib.inference.network import Network
-from NoduleClassifierLib.inference.scores import class_probabilities, malignancy, nodule_logits
+from NoduleClassifierLib.inference.scores import class_probabilities, malignancy, rating_chances
 from NoduleClassifierLib.preprocessing.settings import ClassifierInput
 
 _DIGITS = 6
 
 
 @dataclass(frozen=True)
-class Scores:
-    """See `Finding` for the fields."""
-
-    probability: float
-    class_probabilities: dict[str, float]
-    slices: tuple[SliceScore, ...]
-
-
-@dataclass(frozen=True)
 class Classifier:
     info: ModelInfo
+    card: ModelCard
     preprocessing: ClassifierInput
     network: Network
-    calibration: Calibration | None
-    classes: list[str]
 
-    def score(self, nodule: Nodule) -> Scores:
-        logits = self.network.logits(self.preprocessing.cut(nodule))
-        chances = class_probabilities(nodule_logits(logits), self.calibration)
-        by_class = dict(zip(self.classes, chances.round(_DIGITS).tolist(), strict=True))
-        return Scores(
-            probability=round(1 - float(chances[0]), _DIGITS),
+    def score(self, nodule: Nodule, finding: Finding) -> Finding:
+        """The finding, with all that the model says about its nodule."""
+        pooling, outputs = (
+            self.preprocessing.pooling(nodule),
+            self.network.run(self.preprocessing.cut(nodule)),
+        )
+        whole = {name: pooling.of_nodule(output) for name, output in outputs.items()}
+        chances = class_probabilities(whole["logits"], self.card.calibration)
+        by_class = dict(zip(self.card.classes, chances.round(_DIGITS).tolist(), strict=True))
+        votes = self._malignancy(whole["member_logits"].T) if self.card.members else []
+        (probability,) = self._malignancy(whole["logits"][None])
+        answers = [probability, *votes, *self._malignancy(whole["logits"] + self._outline_shifts(nodule))]
+        return replace(
+            finding,
+            probability=probability,
+            probability_range=(min(answers), max(answers)) if len(answers) > 1 else None,
+            votes=dict(zip(self.card.members, votes, strict=True)),
             class_probabilities=by_class if len(by_class) > 2 else {},
-            slices=self._slice_scores(nodule, logits) if self.preprocessing.per_slice else (),
+            characteristics=self._characteristics(whole["rating_logits"]) if self.card.agreements else {},
+            slices=self._slice_scores(nodule, pooling.of_slices(outputs["logits"])),
         )
 
+    def _malignancy(self, logits: Array) -> list[float]:
+        return malignancy(logits, self.card.calibration).round(_DIGITS).tolist()
+
     def _slice_scores(self, nodule: Nodule, logits: Array) -> tuple[SliceScore, ...]:
+        if not self.preprocessing.per_slice:
+            return ()
         positions = nodule.grid.to_lps([(k, 0, 0) for k in nodule.slice_indices])[:, 2]
-        chances = malignancy(logits, self.calibration)
-        return tuple(map(SliceScore, positions.round(3).tolist(), chances.round(_DIGITS).tolist()))
+        return tuple(map(SliceScore, positions.round(3).tolist(), self._malignancy(logits)))
+
+    def _outline_shifts(self, nodule: Nodule) -> Array:
+        """How the other plausible outlines move the logits. The largest slice stands for all."""
+        k = nodule.slice_indices[nodule.slice_areas.argmax()]
+        masks = [mask[k, None] for mask in (nodule.mask, *nodule.other_masks) if mask[k].any()]
+        if len(masks) < 2 or not self.preprocessing.per_slice:
+            return np.empty((0, len(self.card.classes)))
+        patches = [self.preprocessing.cut(Nodule(nodule.hu[k, None], mask, nodule.affine)) for mask in masks]
+        logits = self.network.logits(np.concatenate(patches))
+        return logits[1:] - logits[0]
+
+    def _characteristics(self, logits: Array) -> dict[str, Characteristic]:
+        found = {}
+        for (name, scale), chances in zip(SCALES.items(), rating_chances(logits), strict=True):
+            if agreement := self.card.agreements.get(name):
+                value, chance = scale.likeliest(chances)
+                found[name] = Characteristic(value, round(chance, _DIGITS), agreement.model)
+        return found

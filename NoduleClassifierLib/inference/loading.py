@@ -35,4 +35,4 @@ def _open_classifier(folder: Path, name: str, checksum: str) -> Classifier:
     assert not isinstance(card.preprocessing, ClickPatch)
     notice = f"{card.label_meaning} {RESEARCH_ONLY}"
     info = ModelInfo(name, card.architecture, card.preprocessing.per_slice, notice, checksum)
-    return Classifier(info, card.preprocessing, Network(folder, card), card.calibration, card.classes)
+    return Classifier(info, card, card.preprocessing, Network(folder, card))

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from NoduleClassifierLib.core.characteristics import Agreement
 from NoduleClassifierLib.core.errors import InputError, Status, require_format
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.inference.catalog import CARD_FILE
@@ -45,9 +46,11 @@ class ModelCard:
     architecture: str
     preprocessing: Preprocessing
     classes: list[str]
+    members: list[str]  # the parts of the network that vote
     label_meaning: str
     calibration: Calibration | None
     decision: Decision | None
+    agreements: dict[str, Agreement]  # of the characteristics that beat a constant guess, and are shown
     training: dict[str, Any]
     cross_validation: dict[str, Any] | None
     checksums: dict[str, str]  # SHA-256 by file name
@@ -59,6 +62,7 @@ class ModelCard:
         fields["preprocessing"] = preprocessing_from_json(fields["preprocessing"])
         fields["calibration"] = fields["calibration"] and Calibration(**fields["calibration"])
         fields["decision"] = fields["decision"] and Decision(**fields["decision"])
+        fields["agreements"] = {name: Agreement(**own) for name, own in fields["agreements"].items()}
         return cls(**fields)
 
     def read_network(self, folder: Path) -> bytes:

@@ -21,5 +21,9 @@ class Network:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
+    def run(self, batch: Array) -> dict[str, Array]:
+        outputs = self._session.run(None, {"input": np.ascontiguousarray(batch, np.float32)})
+        return {own.name: output for own, output in zip(self._session.get_outputs(), outputs, strict=True)}
+
     def logits(self, batch: Array) -> Array:
-        return self._session.run(["logits"], {"input": np.ascontiguousarray(batch, np.float32)})[0]
+        return self.run(batch)["logits"]

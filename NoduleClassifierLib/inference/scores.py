@@ -6,11 +6,6 @@ from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.inference.model_card import Calibration
 
 
-def nodule_logits(slice_logits: Array) -> Array:
-    """TMME's sum over slices, divided by their number so that thin slices do not inflate confidence."""
-    return slice_logits.mean(axis=0)
-
-
 def class_probabilities(logits: Array, calibration: Calibration | None = None) -> Array:
     """Classes lie along the last axis."""
     logits = logits.astype(float)
@@ -22,3 +17,8 @@ def class_probabilities(logits: Array, calibration: Calibration | None = None) -
 def malignancy(logits: Array, calibration: Calibration | None = None) -> Array:
     """The probability of any class but the first, benign."""
     return 1 - class_probabilities(logits, calibration)[..., 0]
+
+
+def rating_chances(logits: Array) -> Array:
+    """From [scale, rating, member] to the members' mean chances, [scale, rating]."""
+    return class_probabilities(logits.swapaxes(1, 2)).mean(axis=1)

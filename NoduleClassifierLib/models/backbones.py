@@ -1,4 +1,4 @@
-"""torchvision's ImageNet networks, for one grey channel and a few classes."""
+"""torchvision's ImageNet networks, for CT patches and a few classes."""
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -37,7 +37,8 @@ class Backbone(nn.Module, ABC):
         self._frozen_children = 0
         first = self.get_submodule(self.first_filters)
         assert isinstance(first, nn.Conv2d)
-        first.in_channels, first.weight = 1, nn.Parameter(first.weight.sum(dim=1, keepdim=True))
+        self._channels = first.in_channels = blueprint.channels
+        first.weight = nn.Parameter(self._for_own_channels(first.weight))
 
     def forward(self, brightness: Tensor) -> Tensor:
         mean, deviation = self.mean_and_deviation
@@ -48,9 +49,8 @@ class Backbone(nn.Module, ABC):
         return _run(layers, x)
 
     def load_imagenet(self, weights: Weights) -> None:
-        # On a grey image, a filter's three colour planes act as their sum.
         first = f"{self.first_filters}.weight"
-        fitted = self._fit(weights) | {first: weights[first].sum(dim=1, keepdim=True)}
+        fitted = self._fit(weights) | {first: self._for_own_channels(weights[first])}
         own = self.state_dict()
         self.load_state_dict({name: own[name] if "num_batches" in name else fitted[name] for name in own})
         self.pretrained = True
@@ -62,6 +62,10 @@ class Backbone(nn.Module, ABC):
         for name, layer in early.requires_grad_(False).named_children():
             setattr(self, name, layer)
         self._frozen_children = self.early_children
+
+    def _for_own_channels(self, filters: Tensor) -> Tensor:
+        """On a grey image, a filter's three colour planes act as their sum."""
+        return filters.sum(dim=1, keepdim=True) if self._channels == 1 else filters
 
     @abstractmethod
     def _layers(self, size: int) -> tuple[dict[str, nn.Module], int]:

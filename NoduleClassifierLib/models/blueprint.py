@@ -8,3 +8,4 @@ class Blueprint:
     size: int  # of a patch's side, in pixels
     classes: int = 2
     dropout: float = 0.0
+    channels: int = 1  # of a backbone's input: one, or ImageNet's three

@@ -11,9 +11,11 @@ from NoduleClassifierLib.models import mvcnn, tmme
 from NoduleClassifierLib.models.backbones import BACKBONES
 from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.segmenter import ClickUNet
+from NoduleClassifierLib.models.slab_ensemble import SlabEnsemble
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
 from NoduleClassifierLib.preprocessing.settings import Preprocessing
+from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 
 
@@ -38,6 +40,7 @@ def _mvcnn(build: Callable[[Blueprint], nn.Module]) -> Architecture:
 
 
 ARCHITECTURES = {
+    "default": Architecture(Slabs(), SlabEnsemble, 1e-3),
     "tmme": _tmme(partial(tmme.Tmme, backbones=["resnet18"] * 3), small=True),
     **{f"tmme-{name}": _tmme(partial(tmme.Tmme, backbones=[name] * 3)) for name in tmme.PAPER_BACKBONES},
     **{

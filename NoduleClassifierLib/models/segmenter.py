@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-_WIDTHS = (16, 24, 48, 64)
+_WIDTHS = (16, 32, 48, 64)
 _STRIDES = ((1, 2, 2), (2, 2, 2), (2, 2, 2))
-_WINDOWS_HU = ((-1000.0, 400.0), (-160.0, 240.0))  # lung, and soft tissue to tell a nodule from the wall
+# Lung, ground glass, and soft tissue to tell a nodule from the wall.
+_WINDOWS_HU = ((-1000.0, 400.0), (-950.0, -450.0), (-160.0, 240.0))
 _PROMPT_CHANNELS = 3
 _PRIOR_LOGIT = -4.0  # about 2% of a patch is nodule
 
@@ -19,7 +20,7 @@ def _convolution(inputs: int, outputs: int, *, depth: int = 3, stride: tuple[int
 
 
 class ClickUNet(nn.Module):
-    """Takes `ClickPatch.cut`. The finest level works slice by slice, since slices are thicker than pixels."""
+    """Takes `ClickPatch.cut`. Most fine layers work slice by slice, since slices are thicker than pixels."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,10 +28,12 @@ class ClickUNet(nn.Module):
         self.stem = _convolution(len(_WINDOWS_HU) + _PROMPT_CHANNELS, _WIDTHS[0], depth=1, stride=same)
         self.down, self.up, self.merge = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for fine, coarse, stride in zip(_WIDTHS[:-1], _WIDTHS[1:], _STRIDES, strict=True):
-            steps = _convolution(fine, coarse, stride=stride), _convolution(coarse, coarse, stride=same)
-            self.down.append(nn.Sequential(*steps))
+            shrink = _convolution(fine, coarse, depth=1 if stride[0] == 1 else 3, stride=stride)
+            self.down.append(nn.Sequential(shrink, _convolution(coarse, coarse, stride=same)))
             self.up.insert(0, nn.ConvTranspose3d(coarse, fine, stride, stride))
-            self.merge.insert(0, _convolution(fine, fine, depth=1 if stride[0] == 1 else 3, stride=same))
+            self.merge.insert(
+                0, _convolution(fine, fine, depth=3 if coarse == _WIDTHS[-1] else 1, stride=same)
+            )
         self.head = nn.Conv3d(_WIDTHS[0], 1, 1)
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias, _PRIOR_LOGIT)

@@ -18,7 +18,6 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.core.roi import cut_block
 from NoduleClassifierLib.core.version import VERSION
-from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.datasets.lidc.consensus import find_nodules
 from NoduleClassifierLib.datasets.lidc.database import Scan, read_scans, series_by_patient
 from NoduleClassifierLib.datasets.lidc.diagnoses import Diagnosis, read_diagnoses
@@ -162,6 +161,7 @@ def _cut_nodules(out: Path, scans: Sequence[Scan], files: Sequence[list[str]]) -
             except InputError as error:
                 skipped.append((name, str(error)))
                 continue
-            truth = Truth(ratings=nodule.ratings)
-            data.records.append(Record(name, scan.patient_id, None, truth, nodule.diameter_mm, content))
+            data.records.append(
+                Record(name, scan.patient_id, None, nodule.truth, nodule.diameter_mm, content)
+            )
     return {"records": list(map(asdict, data.records)), "skipped": skipped, "nodules": count}

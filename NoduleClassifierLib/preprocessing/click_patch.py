@@ -16,12 +16,12 @@ _NATIVE_SLICE_SLACK = 1.3  # slices up to this much thinner than wanted are used
 class ClickPatch:
     kind: ClassVar[str] = "click"
 
-    shape: tuple[int, int, int] = (12, 40, 40)
+    shape: tuple[int, int, int] = (12, 32, 32)
     # The samples that the nodule should span, and the finest and coarsest spacing allowed for that.
     nodule_slices: float = 8.0
-    nodule_pixels: float = 20.0
+    nodule_pixels: float = 18.0
     slab_mm: tuple[float, float] = (1.0, 6.0)
-    pixel_mm: tuple[float, float] = (0.55, 2.2)
+    pixel_mm: tuple[float, float] = (0.6, 2.8)
     first_guess_mm: float = 20.0
 
     @property

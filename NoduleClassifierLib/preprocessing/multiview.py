@@ -7,6 +7,7 @@ import numpy as np
 
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.preprocessing.pooling import Pooling
 from NoduleClassifierLib.preprocessing.squares import cut_square, window
 
 
@@ -36,6 +37,9 @@ class MultiViewVolume:
             for channel, view in enumerate(self.views):
                 volume[0, channel, place] = cut_square(brightness, center, view * scale, self.size, margin)
         return volume
+
+    def pooling(self, nodule: Nodule) -> Pooling:
+        return Pooling(np.ones((1, 1)), np.ones(1), draws=np.ones(1))
 
 
 def spread_evenly(available: int, wanted: int) -> Array:

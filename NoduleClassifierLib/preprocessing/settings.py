@@ -5,12 +5,14 @@ from typing import Any
 
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
+from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 
-ClassifierInput = TmmePatches | MultiViewVolume
+ClassifierInput = Slabs | TmmePatches | MultiViewVolume
 Preprocessing = ClassifierInput | ClickPatch
 
 _KINDS: dict[str, type[Preprocessing]] = {
+    Slabs.kind: Slabs,
     TmmePatches.kind: TmmePatches,
     MultiViewVolume.kind: MultiViewVolume,
     ClickPatch.kind: ClickPatch,

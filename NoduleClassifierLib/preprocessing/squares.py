@@ -18,19 +18,20 @@ def window(hu: Array, limits: tuple[float, float]) -> Array:
     return np.clip((hu.astype(np.float32) - low) / (high - low), 0, 1)
 
 
-def cut_square(plane: Array, center: ArrayLike, side: ArrayLike, size: int, margin: int) -> Array:
+def cut_square(planes: Array, center: ArrayLike, side: ArrayLike, size: int, margin: int) -> Array:
     """Resize `side` pixels (rows, columns) around `center` to `size`, and add `margin` at the same scale.
 
-    Brightness runs from 0 to 1, and is 0 beyond the plane.
+    `planes` is [..., row, column]. Brightness runs from 0 to 1, and is 0 beyond them.
     """
     total = size + 2 * margin
     step = np.broadcast_to(np.asarray(side) / size, 2)
     first = np.asarray(center) - step * (total - 1) / 2
     start = np.maximum(np.floor(first).astype(int) - _SPLINE_REACH, 0)
     stop = np.ceil(first + step * total).astype(int) + _SPLINE_REACH
-    part = plane[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
+    part = planes[..., start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
     # The axes are independent, and two matrix products are many times as fast as `ndimage` on the square.
-    rows, columns = map(_spline_weights, (first - start)[:, None] + np.outer(step, range(total)), part.shape)
+    positions = (first - start)[:, None] + np.outer(step, range(total))
+    rows, columns = map(_spline_weights, positions, part.shape[-2:])
     return np.clip(rows @ part @ columns.T, 0, 1)
 
 

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.preprocessing.pooling import Pooling
 from NoduleClassifierLib.preprocessing.squares import cut_square, window
 
 
@@ -30,6 +31,12 @@ class TmmePatches:
         return np.stack(
             [self._cut_slice(nodule.hu[k], nodule.mask[k], pixel, margin) for k in nodule.slice_indices]
         )
+
+    def pooling(self, nodule: Nodule) -> Pooling:
+        """The paper's sum over slices, divided by their number so that thin slices do not inflate it."""
+        areas = nodule.slice_areas
+        # The label says less about a nodule's small end slices, so they are drawn less often.
+        return Pooling(np.eye(len(areas)), np.ones(len(areas)), draws=np.sqrt(areas))
 
     def _cut_slice(self, hu: Array, mask: Array, pixel: Array, margin: int) -> Array:
         inside = np.argwhere(mask)

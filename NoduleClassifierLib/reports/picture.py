@@ -16,7 +16,13 @@ from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
 from NoduleClassifierLib.preprocessing.squares import window
 from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, OUTLINE_COLOR, TINT_OPACITY, probability_color
-from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, describe_classes, describe_size, percent
+from NoduleClassifierLib.reports.text import (
+    NO_SLICE_SCORES,
+    describe_classes,
+    describe_size,
+    headline,
+    percent,
+)
 
 _CONTEXT_MM = 12.0
 _TILE_INCHES, _HEADER_INCHES, _FOOTER_INCHES = 1.8, 0.75, 1.15
@@ -26,7 +32,7 @@ _CELL = np.array([1.04, 1.2])  # a tile with its gap and caption, in tile widths
 
 
 def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) -> None:
-    assert finding.outline and finding.measurements and finding.probability is not None
+    assert finding.outline and finding.measurements
     above, beside = np.ceil(_CONTEXT_MM / finding.outline.grid.spacing[1:]).astype(int).tolist()
     outline = finding.outline.padded((0, above, beside))
     block = ct.crop(ct.grid.region(outline.grid.corners())).resampled(outline.grid, AIR_HU)
@@ -43,15 +49,15 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) ->
     axes.set(xlim=(0, cells[0]), ylim=(cells[1], 0))
     axes.set_axis_off()
 
-    title = f"{finding.name[:_LONGEST_NAME]}: malignancy probability {percent(finding.probability)}"
+    title = f"{finding.name[:_LONGEST_NAME]}: {headline(finding)}"
     figure.text(0.5, 1 - 0.3 / height, title, ha="center", size=12, weight="bold", parse_math=False)
     details = "; ".join(filter(None, (describe_classes(finding), describe_size(finding.measurements))))
     figure.text(0.5, 1 - 0.58 / height, details, ha="center", size=10, parse_math=False)
     notice = textwrap.fill(f"{finding.message} Model: {model.name}. {model.notice}".strip(), 120)
     figure.text(0.5, 0.08 / height, notice, ha="center", va="bottom", size=8, parse_math=False)
-    if model.per_slice:
+    if finding.slices:
         _draw_legend(figure, height)
-    else:
+    elif finding.probability is not None:
         figure.text(0.5, 0.75 / height, NO_SLICE_SCORES, ha="center", size=9)
     with replacing(path) as partial, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks

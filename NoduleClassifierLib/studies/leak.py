@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,13 +63,15 @@ class Turned(Classification):
         if protocol.blank_corners:
             self._patches = nn.functional.pad(self._without_margin(), [self._margin] * 4)
 
-    def scores(self, network: nn.Module, nodules: Sequence[int]) -> list[list[list[float]]]:
-        """Logits, as [nodule, copy, class]. The clean protocol scores only the original."""
+    def scores(self, network: nn.Module, nodules: Sequence[int]) -> list[dict[str, Any]]:
+        """Each nodule's "logits", as [copy, class]. The clean protocol scores only the original."""
         if not self._protocol.by_class:
             return super().scores(network, nodules)
         copies = (self._augmented(self._patches_of([nodule])) for nodule in nodules)
         device = self._patches.device
-        return [network(self._inputs(own, maps.to(device)))["logits"].tolist() for own, maps in copies]
+        return [
+            {"logits": network(self._inputs(own, maps.to(device)))["logits"].tolist()} for own, maps in copies
+        ]
 
 
 def leak(bench: Bench) -> str:
@@ -133,6 +136,6 @@ def _predictions(setup: Setup, outcome: Outcome, protocol: Protocol) -> list[Pre
             repeat=split.repeat,
             fold=split.fold,
         )
-        for i, logits in zip(split.held_out, outcome.held_out, strict=True)
-        for chances in class_probabilities(np.array(logits))
+        for i, scores in zip(split.held_out, outcome.held_out, strict=True)
+        for chances in class_probabilities(np.array(scores["logits"]))
     ]

@@ -1,4 +1,4 @@
-"""From the networks' scores to predictions. What a fold decides, it decides inside its training part."""
+"""From the networks' scores to predictions. What a fold decides, it decides on its training patients."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from NoduleClassifierLib.core.characteristics import Agreement
 from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.evaluation.agreement import beating_a_constant
 from NoduleClassifierLib.evaluation.decisions import choose_decision, fit_calibration, probability_threshold
 from NoduleClassifierLib.evaluation.predictions import Answer, Prediction, Subject
 from NoduleClassifierLib.inference.model_card import Calibration, Decision
@@ -19,15 +21,46 @@ from NoduleClassifierLib.training.setup import Setup
 class Assessor:
     setup: Setup
     members: Sequence[str]
+    outcomes: Sequence[Outcome]
 
-    def predictions(self, outcome: Outcome) -> list[Prediction]:
+    def predictions(self) -> list[Prediction]:
+        return [one for outcome in self.outcomes if outcome.held_out for one in self._predictions(outcome)]
+
+    def decide(self, outcome: Outcome, voter: int = 0) -> tuple[Calibration | None, Decision]:
+        """For the outcome's network, or for one of its members."""
+        labels = np.array(self.setup.labels, float)
+        diameters = np.array([record.diameter_mm for record in self.setup.data.records])
+        nodules, scores = self._evidence(outcome)
+        logits, truth = _labelled(np.array([own["logits"][voter] for own in scores]), labels[nodules])
+        calibration = fit_calibration(logits, truth)
+        threshold = probability_threshold(logits, truth, calibration)
+        training = outcome.split.learning + outcome.split.validation
+        return calibration, choose_decision(threshold, *_labelled(diameters[training], labels[training]))
+
+    def agreements(self) -> dict[str, Agreement]:
+        """Each nodule counts once, however often the folds were repeated."""
+        scores = dict(zip(*self._evidence(self.outcomes[-1]), strict=True))
+        rated = {i: own["ratings"] for i, own in scores.items() if own["ratings"]}
+        truths = [self.setup.data.records[i].truth for i in rated]
+        return beating_a_constant(truths, np.array(list(rated.values())))
+
+    def _evidence(self, outcome: Outcome) -> tuple[list[int], list[Any]]:
+        """The nodules that decide for a network: its validation part, or else those that folds held out."""
+        split = outcome.split
+        if split.validation:
+            return split.validation, outcome.validation
+        folds = [one for one in self.outcomes if one is not outcome]
+        if split.held_out:
+            decide = self.setup.recipe.folds_decide_for_each_other
+            folds = [one for one in folds if decide and one.split.repeat == split.repeat]
+        return [i for one in folds for i in one.split.held_out], [s for one in folds for s in one.held_out]
+
+    def _predictions(self, outcome: Outcome) -> list[Prediction]:
         split, records, labels = outcome.split, self.setup.data.records, self.setup.labels
-        voters = []
+        logits, voters = np.array([own["logits"] for own in outcome.held_out]), []
         for voter in range(1 + len(self.members)):
-            logits = [scores[voter] for scores in outcome.validation]
-            calibration, decision = self._decide(split.validation, logits, split.learning + split.validation)
-            chances = class_probabilities(np.array(outcome.held_out)[:, voter], calibration)
-            voters.append((chances, decision))
+            calibration, decision = self.decide(outcome, voter)
+            voters.append((class_probabilities(logits[:, voter], calibration), decision))
         (chances, decision), *members = voters
         return [
             Prediction.of(
@@ -43,25 +76,6 @@ class Assessor:
             )
             for n, i in enumerate(split.held_out)
         ]
-
-    def decide_for_model(self, outcomes: Sequence[Outcome]) -> tuple[Calibration | None, Decision]:
-        """The last network decides on its validation part or, if it learned from all, on the folds."""
-        *folds, last = outcomes
-        nodules = [i for one in folds for i in one.split.held_out] or last.split.validation
-        scores = [own for one in folds for own in one.held_out] or last.validation
-        return self._decide(nodules, [own[0] for own in scores], last.split.learning + last.split.validation)
-
-    def _decide(
-        self, nodules: Sequence[int], logits: Sequence[Any], training: Sequence[int]
-    ) -> tuple[Calibration | None, Decision]:
-        labels = np.array(self.setup.labels, float)
-        diameters = np.array([record.diameter_mm for record in self.setup.data.records])
-        scores, truth = _labelled(np.array(logits), labels[list(nodules)])
-        calibration = fit_calibration(scores, truth)
-        threshold = probability_threshold(scores, truth, calibration)
-        return calibration, choose_decision(
-            threshold, *_labelled(diameters[list(training)], labels[list(training)])
-        )
 
 
 def _labelled(values: Array, labels: Array) -> tuple[Array, Array]:

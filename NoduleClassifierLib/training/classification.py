@@ -1,15 +1,15 @@
 """Teaching a network to tell the classes of nodules apart."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from NoduleClassifierLib.datasets.labels import LabelRule
+from NoduleClassifierLib.datasets.labels import LabelRule, Truth
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.inference.scores import nodule_logits
+from NoduleClassifierLib.inference.scores import rating_chances
 from NoduleClassifierLib.preprocessing.settings import ClassifierInput
 from NoduleClassifierLib.training.augmentation import random_maps, turns, warp
 from NoduleClassifierLib.training.loop import channels_last
@@ -34,17 +34,14 @@ class Classification:
     ) -> None:
         self._recipe, self._size = recipe, preprocessing.size
         self._margin = round(_MARGIN_SHARE * preprocessing.size)
-        # The label says less about a nodule's small end slices, so they are drawn less often.
-        chances = []
-        for nodule in map(data.load, data.records):
-            areas = nodule.mask[nodule.slice_indices].sum(axis=(1, 2))
-            chances.append(torch.tensor(np.sqrt(areas) if preprocessing.per_slice else [1.0]))
+        self._poolings = [preprocessing.pooling(data.load(record)) for record in data.records]
+        chances = [torch.tensor(pooling.draws) for pooling in self._poolings]
         self._chances = nn.utils.rnn.pad_sequence(chances, batch_first=True)
         self._counts = torch.tensor([len(own) for own in chances])
         self._starts = self._counts.cumsum(0) - self._counts
         self._owners = torch.arange(len(chances)).repeat_interleave(self._counts)
         self._patches = self._cut(data, preprocessing, device)
-        self._targets = torch.tensor([rule.target(r.truth, soft=recipe.soft_targets) for r in data.records])
+        self._targets = torch.tensor([self._target(record.truth, rule) for record in data.records])
         self._versions = torch.full((len(chances),), 1 + (recipe.copies or 0))  # the original and its copies
         torch.manual_seed(seed)
         self._copy_maps = random_maps(len(self._owners), 1 + (recipe.copies or 0))
@@ -76,13 +73,26 @@ class Classification:
     def losses(self, network: nn.Module, nodules: Sequence[int]) -> list[float]:
         """On each nodule's largest slice: all of them would take a third as long as the epoch."""
         chosen = torch.tensor(nodules)
-        logits = self._logits(network, self._starts[chosen] + self._chances[chosen].argmax(1))
-        return functional.cross_entropy(logits[:, 0], self._targets[chosen], reduction="none").tolist()
+        logits = self._outputs(network, self._starts[chosen] + self._chances[chosen].argmax(1))["logits"]
+        targets = self._targets[chosen, : logits.shape[1]]
+        return functional.cross_entropy(logits, targets, reduction="none").tolist()
 
-    def scores(self, network: nn.Module, nodules: Sequence[int]) -> list[list[list[float]]]:
-        """Logits, as [nodule, the network and then its members, class]."""
-        logits = self._logits(network, self._patches_of(nodules)).split(self._counts[list(nodules)].tolist())
-        return [nodule_logits(own.numpy()).tolist() for own in logits]
+    def scores(self, network: nn.Module, nodules: Sequence[int]) -> list[dict[str, Any]]:
+        """Each nodule's "logits", as [the network and then its members, class], and its "ratings"."""
+        outputs, scores = self._outputs(network, self._patches_of(nodules)), []
+        ends = self._counts[list(nodules)].cumsum(0).tolist()
+        for i, end in zip(nodules, ends, strict=True):
+            rows = slice(end - int(self._counts[i]), end)
+            own = {name: self._poolings[i].of_nodule(one[rows].numpy()) for name, one in outputs.items()}
+            members = own["member_logits"].T.tolist() if "member_logits" in own else []
+            ratings = rating_chances(own["rating_logits"]).tolist() if "rating_logits" in own else None
+            scores.append({"logits": [own["logits"].tolist(), *members], "ratings": ratings})
+        return scores
+
+    def _target(self, truth: Truth, rule: LabelRule) -> list[float]:
+        target = rule.target(truth, soft=self._recipe.soft_targets)
+        assert target
+        return target
 
     def _cut(self, data: PreparedSet, preprocessing: ClassifierInput, device: torch.device) -> Tensor:
         patches = torch.empty(0)
@@ -114,10 +124,8 @@ class Classification:
         inner = slice(self._margin, self._margin + self._size)
         return self._patches[..., inner, inner]
 
-    def _logits(self, network: nn.Module, patches: Tensor) -> Tensor:
-        plain, logits = self._without_margin(), []
-        for some in patches.split(max(1, _VALUES_SCORED_AT_ONCE[plain.device.type] // plain[0].numel())):
-            outputs = network(channels_last(plain[some].float()))
-            members = [outputs["member_logits"]] if "member_logits" in outputs else []
-            logits.append(torch.cat([outputs["logits"][..., None], *members], dim=2).mT)
-        return torch.cat(logits).cpu()
+    def _outputs(self, network: nn.Module, patches: Tensor) -> dict[str, Tensor]:
+        plain = self._without_margin()
+        batches = patches.split(max(1, _VALUES_SCORED_AT_ONCE[plain.device.type] // plain[0].numel()))
+        outputs = [network(channels_last(plain[some].float())) for some in batches]
+        return {name: torch.cat([own[name] for own in outputs]).cpu() for name in outputs[0]}

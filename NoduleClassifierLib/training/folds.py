@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.prepared import Record
 from NoduleClassifierLib.training.options import Options
+from NoduleClassifierLib.training.recipe import Recipe
 
 DEFAULT_FOLDS = 5
 _FEWEST_FOR_VALIDATION = 3  # nodules of each class, on either side
@@ -31,7 +32,7 @@ class Split:
 class Splitter:
     records: Sequence[Record]
     labels: Sequence[int | None]
-    validation_share: float
+    recipe: Recipe
     options: Options
     seen_patients: Collection[str] = ()  # by the model that is fine-tuned, so they can judge nothing
 
@@ -44,7 +45,8 @@ class Splitter:
             return [self._split("final", [])]
         splits = [split for repeat in range(options.repeats) for split in self._folds(repeat)]
         if options.only_fold is None:
-            if not all(split.validation for split in splits):  # pooled folds must be calibrated alike
+            # Pooled folds must be calibrated alike.
+            if self.recipe.folds_decide_for_each_other or not all(split.validation for split in splits):
                 splits = [
                     replace(s, learning=sorted(s.learning + s.validation), validation=[]) for s in splits
                 ]
@@ -83,12 +85,12 @@ class Splitter:
     def _validation(self, nodules: list[int]) -> list[int]:
         """None where the training part cannot spare enough nodules of each class."""
         patients = [self.records[i].patient_id for i in nodules]
-        if not 0 < self.validation_share * len(set(patients)) <= len(set(patients)) - 1:
+        if not 0 < self.recipe.validation_share * len(set(patients)) <= len(set(patients)) - 1:
             return []
         labels = np.array([self.labels[i] for i in nodules], float)
         classes = set(self.labels) - {None}
         draws = GroupShuffleSplit(
-            _VALIDATION_DRAWS, test_size=self.validation_share, random_state=self.options.seed
+            _VALIDATION_DRAWS, test_size=self.recipe.validation_share, random_state=self.options.seed
         )
         for sides in draws.split(patients, groups=patients):
             if all(

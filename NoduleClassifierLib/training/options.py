@@ -26,6 +26,7 @@ class Options:
     folds: int | None = None  # 0 only fits
     repeats: int = 1
     only_fold: int | None = None  # the one fold to hold out; its network becomes the model
+    keep_folds: bool = False  # each fold's network is written as a model folder too
     seed: int = 0
     device: str | None = None
 

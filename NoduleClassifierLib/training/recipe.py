@@ -6,6 +6,7 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.models.registry import Architecture
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
+from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 
 _FINE_TUNING_RATE_SHARE = 0.1
@@ -31,6 +32,8 @@ class Recipe:
     member_loss: bool = True  # each branch also answers alone, so that none leans on the others
 
     validation_share: float = 0.1  # of a training part's patients
+    # The folds then spare no validation part: each is calibrated on the others' held-out nodules.
+    folds_decide_for_each_other: bool = False
     patience: int | None = 5  # epochs without a lower validation loss; None never stops early
 
     @property
@@ -40,9 +43,10 @@ class Recipe:
 
 
 _MODERN = {
+    Slabs.kind: Recipe(epochs=16, batch_size=32, patience=None, folds_decide_for_each_other=True),
     TmmePatches.kind: Recipe(epochs=14, batch_size=32),
     MultiViewVolume.kind: Recipe(epochs=10, batch_size=16, dropout=0.1),
-    ClickPatch.kind: Recipe(epochs=45, batch_size=12, weight_decay=0.02, validation_share=0),
+    ClickPatch.kind: Recipe(epochs=60, batch_size=12, weight_decay=0.02, validation_share=0),
 }
 _TMME_PAPER = Recipe(
     epochs=50,

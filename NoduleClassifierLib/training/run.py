@@ -1,6 +1,7 @@
 """`train`: cross-validate by patient, fit on everything, and write a model folder."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 from torch import nn
 
 from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.evaluation.figures import headline_figures
@@ -21,12 +23,12 @@ from NoduleClassifierLib.inference.model_card import NETWORK_FILE, ModelCard, wr
 from NoduleClassifierLib.reports.csv_file import csv_writer
 from NoduleClassifierLib.training.assessment import Assessor
 from NoduleClassifierLib.training.cluster import Cluster, join_cluster
-from NoduleClassifierLib.training.export import export_onnx
 from NoduleClassifierLib.training.options import Options
 from NoduleClassifierLib.training.schedule import OnProgress, Outcome, Schedule
 from NoduleClassifierLib.training.setup import Setup
 
 PREDICTIONS_FILE = "out-of-fold.csv"
+FOLDS_FOLDER = "folds"
 
 
 def train(
@@ -43,7 +45,7 @@ def train(
         setup = Setup.choose(PreparedSet.open(set_folder), architecture, options)
         schedule = Schedule(setup, cluster, out, on_progress)
         network, outcomes = schedule.fit_last()
-        return cluster.on_first(lambda: _write_model(setup, schedule, cluster, network, outcomes, out))
+        return cluster.on_first(lambda: _write_models(setup, schedule, cluster, network, outcomes, out))
 
 
 def cross_validate(setup: Setup, cluster: Cluster, out: Path, on_progress: OnProgress) -> RunRecord:
@@ -70,47 +72,67 @@ def describe_run(
     )
 
 
-def _write_model(
+def _write_models(
     setup: Setup, schedule: Schedule, cluster: Cluster, network: nn.Module, outcomes: list[Outcome], out: Path
 ) -> ModelCard:
-    last, tested = outcomes[-1].split, [outcome for outcome in outcomes if outcome.held_out]
-    calibration, decision, figures = None, None, None
+    """The kept folds' folders, and then the model's, whose card marks the run as finished."""
+    tested = [outcome for outcome in outcomes if outcome.held_out]
+    assessor, figures = Assessor(setup, schedule.members, outcomes), None
     if setup.rule:
-        calibration, decision = Assessor(setup, schedule.members).decide_for_model(outcomes)
         figures = headline_figures(_write_record(setup, schedule, cluster, outcomes, out).predictions)
     elif tested:
         figures = _write_dice(setup, tested, out)
-    export_onnx(network, schedule.task.epoch(last.learning)(slice(1))[0], out / NETWORK_FILE)
-    records = [setup.data.records[i] for i in last.learning + last.validation]
-    write_patients(out, setup.seen_patients | {record.patient_id for record in records})
+    for outcome in outcomes[:-1] if setup.options.keep_folds else ():
+        folder = out / FOLDS_FOLDER / outcome.split.name.replace(",", "").replace(" ", "-")
+        with replacing(folder / NETWORK_FILE) as partial:
+            shutil.copyfile(schedule.kept_network(outcome.split), partial)
+        _write_card(assessor, schedule, cluster, outcome, None, folder)
+    schedule.export(network, out / NETWORK_FILE)
     folds = {"folds": len({one.split.fold for one in tested}), "repeats": setup.options.repeats}
+    card = _write_card(assessor, schedule, cluster, outcomes[-1], folds | figures if figures else None, out)
+    schedule.remove_checkpoints()
+    return card
+
+
+def _write_card(
+    assessor: Assessor,
+    schedule: Schedule,
+    cluster: Cluster,
+    outcome: Outcome,
+    figures: dict[str, Any] | None,
+    folder: Path,
+) -> ModelCard:
+    setup = assessor.setup
+    records = [setup.data.records[i] for i in outcome.split.learning + outcome.split.validation]
+    write_patients(folder, setup.seen_patients | {record.patient_id for record in records})
+    calibration, decision = assessor.decide(outcome) if setup.rule else (None, None)
     card = ModelCard(
         architecture=setup.name,
         preprocessing=setup.architecture.preprocessing,
         classes=list(setup.rule.classes if setup.rule else ("background", "nodule")),
+        members=list(schedule.members),
         label_meaning=setup.rule.meaning if setup.rule else "Outlines the nodule under a click.",
         calibration=calibration,
         decision=decision,
+        agreements=assessor.agreements() if setup.rule else {},
         training={
             "nodules": len(records),
             "patients": len({record.patient_id for record in records}),
-            "kept_epoch": outcomes[-1].history.kept_epoch,
+            "kept_epoch": outcome.history.kept_epoch,
             "parameters": schedule.parameters,
             **_describe(setup, cluster),
         },
-        cross_validation=folds | figures if figures else None,
-        checksums={NETWORK_FILE: hashlib.sha256((out / NETWORK_FILE).read_bytes()).hexdigest()},
+        cross_validation=figures,
+        checksums={NETWORK_FILE: hashlib.sha256((folder / NETWORK_FILE).read_bytes()).hexdigest()},
     )
-    card.write(out)
-    schedule.remove_checkpoints()
+    card.write(folder)
     return card
 
 
 def _write_record(
     setup: Setup, schedule: Schedule, cluster: Cluster, outcomes: Sequence[Outcome], out: Path
 ) -> RunRecord:
-    assessor = Assessor(setup, schedule.members)
-    predictions = [one for outcome in outcomes if outcome.held_out for one in assessor.predictions(outcome)]
+    predictions = Assessor(setup, schedule.members, outcomes).predictions()
     record = describe_run(setup, schedule, cluster, outcomes, predictions)
     if record.predictions:
         write_predictions(out / PREDICTIONS_FILE, record.predictions, record.classes)

@@ -16,6 +16,7 @@ from torch import nn
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.evaluation.run_record import History
 from NoduleClassifierLib.training.cluster import Cluster
+from NoduleClassifierLib.training.export import export_onnx
 from NoduleClassifierLib.training.folds import Split
 from NoduleClassifierLib.training.loop import Fit, derive_seed
 from NoduleClassifierLib.training.setup import Setup
@@ -71,6 +72,12 @@ class Schedule:
         network, outcome = self._train(self.splits[-1], last_epoch)
         return network, [*earlier, outcome]
 
+    def export(self, network: nn.Module, path: Path) -> None:
+        export_onnx(network, self.task.epoch(self.splits[-1].learning)(slice(1))[0], path)
+
+    def kept_network(self, split: Split) -> Path:
+        return self._fit(split).checkpoint.with_suffix(".onnx")
+
     def remove_checkpoints(self) -> None:
         shutil.rmtree(self._checkpoints)
         if not any(self._checkpoints.parent.iterdir()):
@@ -79,9 +86,13 @@ class Schedule:
     def _outcome(self, split: Split) -> Outcome:
         checkpoint = self._fit(split).checkpoint
         path = checkpoint.with_suffix(".json")
-        if stored := self._cluster.on_first(lambda: path.exists() and json.loads(path.read_bytes())):
+        kept = [self.kept_network(split)] if self._setup.options.keep_folds else []
+        if self._cluster.on_first(lambda: all(file.exists() for file in (path, *kept))):
+            stored = self._cluster.on_first(lambda: json.loads(path.read_bytes()))
             return Outcome(split, History(**stored["history"]), stored["validation"], stored["held_out"])
-        _, outcome = self._train(split)
+        network, outcome = self._train(split)
+        if kept:
+            self._cluster.on_first(lambda: self.export(network, kept[0]))
         self._cluster.on_first(lambda: write_json(path, asdict(outcome)))
         self._cluster.on_first(checkpoint.unlink)
         return outcome

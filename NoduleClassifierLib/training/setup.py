@@ -19,12 +19,14 @@ from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.imagenet import load_imagenet
 from NoduleClassifierLib.models.registry import Architecture, find_architecture
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
+from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.training.classification import Classification
 from NoduleClassifierLib.training.folds import Split, Splitter
 from NoduleClassifierLib.training.options import Options
 from NoduleClassifierLib.training.parent import Parent
 from NoduleClassifierLib.training.recipe import Recipe, find_recipe
 from NoduleClassifierLib.training.segmentation import Segmentation
+from NoduleClassifierLib.training.slab_classification import SlabClassification
 from NoduleClassifierLib.training.task import Task
 
 
@@ -98,9 +100,9 @@ class Setup:
 
     @cached_property
     def splits(self) -> list[Split]:
-        labels, share = self.labels, self.recipe.validation_share
+        labels = self.labels
         self._require_classes(set(labels), "The set", "Add some, or choose other --labels.")
-        splits = Splitter(self.data.records, labels, share, self.options, self.seen_patients).plan()
+        splits = Splitter(self.data.records, labels, self.recipe, self.options, self.seen_patients).plan()
         for split in splits:
             present = {labels[i] for i in split.learning}
             self._require_classes(
@@ -116,7 +118,8 @@ class Setup:
         if isinstance(preprocessing, ClickPatch):
             return Segmentation(self.data, preprocessing, device)
         assert self.rule
-        return Classification(self.data, preprocessing, self.rule, self.recipe, device, self.options.seed)
+        kind = SlabClassification if isinstance(preprocessing, Slabs) else Classification
+        return kind(self.data, preprocessing, self.rule, self.recipe, device, self.options.seed)
 
     def new_network(self, seed: int) -> nn.Module:
         torch.manual_seed(seed)

@@ -17,9 +17,13 @@ from torch.nn import functional
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import AIR_HU, Array
 from NoduleClassifierLib.training.augmentation import chance, uniform
+from NoduleClassifierLib.training.hard_cases import as_ground_glass, halo, with_cavity, with_neighbour
+from NoduleClassifierLib.training.scanners import blur
 
 _CLEAR_LUNG_BELOW_HU = -550.0
 _TYPICAL_LUNG_HU = -830.0
+_GROUND_GLASS_BELOW_HU, _SOLID_ABOVE_HU = -480.0, -300.0  # a nodule's median
+_LARGE_RADIUS_PX = 8.0
 _HALO_PX = 2.5
 _DRIFT = 0.35  # millimetres sideways for each millimetre past the end
 _LONGEST_DRIFT_MM = 5.0
@@ -34,6 +38,17 @@ class Block:
     layers: Tensor
     spacing: Array
     free_standing: bool
+    median_hu: float
+    center: Tensor  # an index
+    radius_px: float
+
+    @property
+    def faint(self) -> bool:
+        return self.median_hu < _GROUND_GLASS_BELOW_HU
+
+    @property
+    def large(self) -> bool:
+        return self.radius_px > _LARGE_RADIUS_PX
 
     @classmethod
     def of(cls, nodule: Nodule) -> "Block":
@@ -44,7 +59,14 @@ class Block:
         grown = [ndimage.maximum_filter(nodule.mask, (1, size, size)) for size in (5, 7)]
         ring = nodule.hu[grown[1] & ~grown[0]]
         layers = torch.from_numpy(np.stack([nodule.hu, cleared, nodule.mask], axis=1).astype(np.int16))
-        return cls(layers, nodule.grid.spacing, bool((ring > _CLEAR_LUNG_BELOW_HU).sum() < 0.15 * ring.size))
+        return cls(
+            layers,
+            nodule.grid.spacing,
+            free_standing=bool((ring > _CLEAR_LUNG_BELOW_HU).sum() < 0.15 * ring.size),
+            median_hu=float(np.median(nodule.hu[nodule.mask])),
+            center=torch.from_numpy(np.argwhere(nodule.mask).mean(0)).float(),
+            radius_px=float(np.sqrt(nodule.mask.sum(axis=(1, 2)).max() / np.pi)),
+        )
 
     def sample(self, slices: Tensor, pixels: Tensor, layers: slice = _ALL_LAYERS) -> Tensor:
         """The layers at `pixels` [slice, row, column, 2], mirrored where they lie beyond the block."""
@@ -55,28 +77,36 @@ class Block:
         return functional.grid_sample(planes, unit.flip(-1), "bilinear", "reflection", align_corners=False)
 
 
-def continued(block: Block, donor: Block, slices: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-    """HU and mask of consecutive `slices`, which may lie beyond the block, at `pixels` [row, column, 2]."""
+def continued(block: Block, donor: Block | None, slices: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    """HU and mask of consecutive `slices`, which may lie beyond the block, at `pixels` [row, column, 2].
+
+    Without a donor, all that lies around the nodule runs on.
+    """
     past = (slices - slices.clamp(0, len(block.layers) - 1)).view(-1, 1, 1)
     real = past == 0
     hu, cleared, mask = block.sample(slices, pixels + _drift(block, past, pixels.shape[:2])).unbind(1)
     mask = mask * real
-    if block.free_standing and chance(0.1):  # towards ground glass
-        hu = torch.lerp(hu, cleared, uniform(0.3, 0.7) * _halo(mask))
+    if block.median_hu > _SOLID_ABOVE_HU and chance(0.22 if block.large else 0.06):
+        hu = as_ground_glass(hu, cleared, mask)
+    elif block.large and chance(0.12):
+        hu = with_cavity(hu, mask)
     trace = _trace(hu - cleared, mask, past.flatten(), block.spacing[0])
     hu = torch.where(real, hu, cleared)
 
-    other = _donor_lung(donor, block, slices, pixels)
-    clear_of_donor = (other * mask).sum() < -650 * mask.sum()
     way = float(uniform(0, 1))
-    if way < 0.06:  # the scan itself ends here
+    if way < 0.1:  # the scan itself ends here
         return torch.where(real, hu, AIR_HU), mask
-    if way < 0.26:
-        hu = torch.where(real, hu, other)
-    elif way < 0.56 and clear_of_donor and block.free_standing:
-        hu = other + _halo(mask) * (hu - other).relu()
-    elif way < 0.76 and clear_of_donor:
-        hu = torch.minimum(torch.maximum(hu, other), hu + (other - _TYPICAL_LUNG_HU - 50).relu())
+    if donor and way < 0.76:
+        other = _donor_lung(donor, block, slices, pixels)
+        clear_of_donor = (other * mask).sum() < -650 * mask.sum()
+        if way < 0.26:
+            hu = torch.where(real, hu, other)
+        elif way < 0.54 and clear_of_donor and block.free_standing:
+            hu = other + halo(mask) * (hu - other).relu()
+        elif clear_of_donor:
+            hu = torch.minimum(torch.maximum(hu, other), hu + (other - _TYPICAL_LUNG_HU - 50).relu())
+    if donor and donor.free_standing and chance(0.25):
+        hu = with_neighbour(hu, mask, *_donor_nodule(donor, block, slices, pixels))
     return torch.minimum(hu + trace, hu.clamp(min=0)), mask
 
 
@@ -101,26 +131,32 @@ def _drift(block: Block, past: Tensor, shape: torch.Size) -> Tensor:
     return field * distance[..., None] * (_DRIFT / block.spacing[1])
 
 
-def _blur(planes: Tensor) -> Tensor:
-    return functional.avg_pool2d(planes, 3, stride=1, padding=1)
-
-
-def _halo(mask: Tensor) -> Tensor:
-    return (2.5 * _blur(_blur(mask))).clamp(max=1)
-
-
 def _trace(contrast: Tensor, mask: Tensor, past: Tensor, thickness_mm: float) -> Tensor:
     """The end slices' share of the nodule, fading with distance. Thin slices keep more of it."""
     real = (past == 0).nonzero()[:, 0]
     ends = real[[0, -1]]
-    shares = uniform(0, 0.7 if thickness_mm < 1.1 else 0.5, 2)
+    shares = uniform(0, 0.6 if thickness_mm < 1.1 else 0.45 if thickness_mm < 1.9 else 0.3, 2)
     side = (past > 0).long()
     fade = shares[side] ** (past.abs() ** 1.5) * (past != 0)
-    return _blur(contrast[ends].relu() * _halo(mask[ends]))[side] * fade[:, None, None]
+    return blur(contrast[ends].relu() * halo(mask[ends]))[side] * fade[:, None, None]
 
 
 def _donor_lung(donor: Block, block: Block, slices: Tensor, pixels: Tensor) -> Tensor:
-    stride = max(1, round(block.spacing[0] / donor.spacing[0]))
     center = torch.tensor(donor.layers.shape[2:]) / 2 + uniform(-_DONOR_SHIFT_PX, _DONOR_SHIFT_PX, 2)
     moved = (pixels - pixels.mean(dim=(0, 1)) + center).expand(len(slices), -1, -1, -1)
-    return donor.sample(slices * stride + torch.randint(len(donor.layers), ()), moved, _CLEARED)[:, 0]
+    own_slices = slices * _stride(donor, block) + torch.randint(len(donor.layers), ())
+    return donor.sample(own_slices, moved, _CLEARED)[:, 0]
+
+
+def _donor_nodule(donor: Block, block: Block, slices: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    """HU and mask of the donor, placed just beside the block's nodule."""
+    distance = block.radius_px + donor.radius_px + uniform(0.5, 5)
+    place = block.center[1:] + distance * functional.normalize(torch.randn(2), dim=0)
+    moved = (pixels - place + donor.center[1:]).expand(len(slices), -1, -1, -1)
+    own_slices = ((slices - block.center[0]) * _stride(donor, block) + donor.center[0]).round().long()
+    hu, _, mask = donor.sample(own_slices, moved).unbind(1)
+    return hu, mask * ((own_slices >= 0) & (own_slices < len(donor.layers)))[:, None, None]
+
+
+def _stride(donor: Block, block: Block) -> int:
+    return max(1, round(block.spacing[0] / donor.spacing[0]))

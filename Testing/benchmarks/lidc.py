@@ -32,7 +32,7 @@ def agrees(nodule, row):
         return False
     center = np.argwhere(nodule.mask).mean(0) + nodule.corner
     expected = [float(row[column]) for column in ("slice", "row", "col", "diameter_mm")]
-    same_ratings = " ".join(map(str, nodule.ratings)) == row["malignancy"]
+    same_ratings = " ".join(map(str, nodule.truth.ratings)) == row["malignancy"]
     return same_ratings and np.allclose([*center, nodule.diameter_mm], expected, rtol=0, atol=0.006)
 
 

@@ -114,3 +114,11 @@ def test_unusable_manifests_say_why(tmp_path, content, words):
 def test_unquoted_decimal_commas_are_not_misread(tmp_path):
     (tmp_path / "m.csv").write_text("nodule_id,image,x,y,z\n1,a.nii,1,5,2,5,3,5\n")
     assert "more cells than the header" in read_manifest(tmp_path / "m.csv")[0].fault
+
+
+def test_other_ratings_are_read_and_other_words_passed_over(tmp_path):
+    (tmp_path / "m.csv").write_text("nodule_id,image,texture,margin,calcification\na,a.nii,5 4,smooth,6.0")
+    assert read_manifest(tmp_path / "m.csv")[0].truth().characteristics == {
+        "texture": (5, 4),
+        "calcification": (6,),
+    }

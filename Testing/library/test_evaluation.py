@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics
 
+from NoduleClassifierLib.core.characteristics import Agreement
+from NoduleClassifierLib.datasets.labels import Truth
+from NoduleClassifierLib.evaluation.agreement import beating_a_constant
 from NoduleClassifierLib.evaluation.decisions import choose_threshold, fit_calibration
 from NoduleClassifierLib.evaluation.figures import estimate
 from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
@@ -116,3 +119,12 @@ def test_a_model_is_evaluated_on_patients_it_has_not_seen(cli, manifest, tmp_pat
 def test_the_angle_alone_nearly_gives_the_papers_errors():
     assert error_from_angle([186, 590]) == pytest.approx(0.0512, abs=1e-4)
     assert error_from_angle([186, 169, 421]) == pytest.approx(0.1038, abs=1e-4)
+
+
+def test_only_characteristics_that_beat_a_constant_guess_are_kept():
+    ratings = np.array([1] * 30 + [5] * 10)
+    names = ("texture", "spiculation", "lobulation")
+    truths = [Truth(characteristics=dict.fromkeys(names, (rating,))) for rating in ratings]
+    by_luck = np.where(np.arange(40) < 38, 1, 5)
+    predicted = np.stack([ratings, np.ones(40, int), by_luck, ratings, ratings], axis=1)
+    assert beating_a_constant(truths, np.eye(6)[predicted - 1]) == {"texture": Agreement(1.0, 0.75)}

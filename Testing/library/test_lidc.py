@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.lidc import disagreements
 from NoduleClassifierLib import InputError, read_ct
+from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.datasets.lidc.consensus import LidcNodule
 from NoduleClassifierLib.datasets.lidc.diagnoses import Diagnosis, read_diagnoses
@@ -53,6 +54,7 @@ def test_the_real_patients_give_the_published_nodules(data, whole):
     for record in whole.records:
         row, nodule = rows[record.nodule_id], whole.load(record)
         assert record.truth.ratings == tuple(map(int, row["malignancy"].split()))
+        assert record.truth.characteristics == {name: tuple(map(int, row[name].split())) for name in SCALES}
         assert record.diameter_mm == pytest.approx(float(row["diameter_mm"]), abs=0.006)
         (mask,) = read_rois(data / "cubes" / row["mask"])
         published = mask.volume.mask_on(nodule.grid).voxels

@@ -5,6 +5,7 @@ import pytest
 import torch
 import torchvision
 from safetensors.torch import save_file
+from scipy.special import softmax
 
 from NoduleClassifierLib import InputError, Mask, Volume, classify
 from NoduleClassifierLib.inference.loading import load_segmenter
@@ -22,6 +23,7 @@ from shapes import ball_nodule
 AT_RANDOM = dict.fromkeys(BACKBONES)
 # One for each kind of layer and wiring. The others differ from these only in numbers.
 EXPORTED = [
+    "default",
     "tmme",
     "tmme-resnet50-googlenet-vgg16",
     "mvcnn-cnn3-1view",
@@ -87,8 +89,9 @@ def test_onnx_agrees_with_torch_and_can_be_fine_tuned(prepared, fits, tmp_path, 
         logits, again = (own(torch.from_numpy(settings.cut(nodule)))["logits"] for own in (network, reopened))
     assert again.numpy() == pytest.approx(logits.numpy(), abs=5e-3)
     (finding,) = classify(ct, Mask(nodule.outline), model=tmp_path).findings
-    assert finding.probability == pytest.approx(logits.mean(0).softmax(0)[1].item(), abs=1e-3)
-    expected = logits.softmax(1)[:, 1].tolist() if settings.per_slice else []
+    pooling = settings.pooling(nodule)
+    assert finding.probability == pytest.approx(softmax(pooling.of_nodule(logits.numpy()))[1], abs=1e-3)
+    expected = softmax(pooling.of_slices(logits.numpy()), axis=1)[:, 1] if settings.per_slice else []
     assert [one.probability for one in finding.slices] == pytest.approx(expected, abs=1e-3)
 
 

@@ -8,6 +8,7 @@ from NoduleClassifierLib.core.volume import Grid, Volume
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume, spread_evenly
 from NoduleClassifierLib.preprocessing.settings import preprocessing_from_json, preprocessing_to_json
+from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 from shapes import ball_nodule
 
@@ -58,11 +59,31 @@ def test_the_click_patch_samples_the_ct_where_its_grid_says(thickness):
     ct, center = Volume(grid.positions() @ slope, grid.affine), np.array([40.3, 44.0, 46.2])
     settings = ClickPatch()
     patch_grid = settings.grid(grid, center, 20.0)
-    hu, click, *_ = settings.cut(ct, patch_grid, patch_grid.to_lps([5, 10, 30]))
+    hu, click, *_ = settings.cut(ct, patch_grid, patch_grid.to_lps([5, 10, 27]))
     assert hu == pytest.approx(patch_grid.positions() @ slope, abs=0.1)
-    assert np.unravel_index(click.argmax(), click.shape) == (5, 10, 30)
+    assert np.unravel_index(click.argmax(), click.shape) == (5, 10, 27)
 
 
-@pytest.mark.parametrize("settings", [TmmePatches(size=200), MultiViewVolume(views=(50,)), ClickPatch()])
+@pytest.mark.parametrize(
+    "settings", [TmmePatches(size=200), MultiViewVolume(views=(50,)), ClickPatch(), Slabs()]
+)
 def test_settings_travel_through_json(settings):
     assert preprocessing_from_json(json.loads(json.dumps(preprocessing_to_json(settings)))) == settings
+
+
+@pytest.mark.parametrize(("thickness", "pixel"), [(0.6, 0.5), (1.25, 0.9), (2.5, 0.7), (5, 0.6)])
+@pytest.mark.parametrize("diameter", [8, 30])
+def test_slabs_show_the_same_nodule_on_any_scan(thickness, pixel, diameter):
+    nodule = ball_nodule(diameter, (thickness, pixel, pixel), (61, 90, 90))
+    patches, pooling = Slabs().cut(nodule), Slabs().pooling(nodule)
+    assert len(patches) == len(pooling.draws) <= 12
+    assert pooling.to_slices.sum(axis=1) == pytest.approx(np.ones(len(nodule.slice_indices)))
+    fixed, zoomed = patches[:, 1::2].mean(axis=(2, 3)).max(axis=0)
+    assert 40 * np.sqrt(4 * fixed / np.pi) == pytest.approx(diameter, rel=0.04)
+    assert np.sqrt(4 * zoomed / np.pi) == pytest.approx(diameter / (diameter + 6) * 2 / 3, rel=0.08)
+
+
+def test_slabs_miss_no_part_of_a_mask_with_gaps():
+    nodule = ball_nodule(30, (0.6, 0.7, 0.7), (61, 72, 72))
+    sparse = Nodule(nodule.hu, nodule.mask & (np.arange(61) % 10 == 0)[:, None, None], nodule.affine)
+    assert Slabs().cut(sparse)[:, 1].any(axis=(1, 2)).all()

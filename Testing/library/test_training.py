@@ -13,14 +13,16 @@ import torch
 from NoduleClassifierLib import InputError, Mask, Volume, classify
 from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.evaluation.run_record import RunRecord
+from NoduleClassifierLib.evaluation.run_record import History, RunRecord
 from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
 from NoduleClassifierLib.training import loop
+from NoduleClassifierLib.training.assessment import Assessor
 from NoduleClassifierLib.training.classification import Classification
 from NoduleClassifierLib.training.cluster import Cluster, join_cluster
 from NoduleClassifierLib.training.options import Options
 from NoduleClassifierLib.training.parent import Parent
 from NoduleClassifierLib.training.run import cross_validate, train
+from NoduleClassifierLib.training.schedule import Outcome
 from NoduleClassifierLib.training.setup import Setup
 from shapes import ball_nodule
 from support import read_csv
@@ -92,6 +94,40 @@ def test_nothing_is_decided_on_the_held_out_labels(cohort, tmp_path):
     flipped = folds_only(relabelled(cohort, flip_fold_0), SOFTMAX, tmp_path, options).predictions
     assert [one.subject.label for one in honest] == [1 - one.subject.label for one in flipped]
     assert [one.answers for one in honest] == [one.answers for one in flipped]
+
+
+def test_kept_folds_are_models_that_are_blind_to_their_patients(cohort, tmp_path):
+    def spiculated_if_large(record):
+        return replace(record.truth, characteristics={"spiculation": record.truth.ratings, "margin": (5,)})
+
+    data = relabelled(replace(cohort, folder=tmp_path), spiculated_if_large)
+    data.finish()
+    (tmp_path / "nodules").symlink_to(cohort.folder / "nodules")
+    changes = {"epochs": 6, "batch_size": 8}
+    options = Options(folds=2, keep_folds=True, size=32, pretrained={"resnet18": None}, changes=changes)
+    card = train(tmp_path, "default", tmp_path / "model", options)
+    assert (list(card.agreements), card.training["validation_nodules"]) == (["spiculation"], 0)
+    for row in read_csv(tmp_path / "model" / "out-of-fold.csv")[::12]:
+        folder = tmp_path / "model" / "folds" / f"fold-{row['fold']}"
+        nodule = data.load(next(record for record in data.records if record.nodule_id == row["nodule_id"]))
+        (finding,) = classify(Volume(nodule.hu, nodule.affine), Mask(nodule.outline), model=folder).findings
+        assert row["patient_id"] not in read_patients(folder)
+        assert finding.probability == pytest.approx(float(row["probability"]), abs=5e-3)
+        assert list(finding.characteristics) == ["spiculation"]
+
+
+def test_a_fold_that_others_decide_for_ignores_its_own_scores(cohort):
+    setup = Setup.choose(cohort, "default", Options())
+
+    def decided(flipped_fold):
+        outcomes = []
+        for split in setup.splits:
+            sign = -1 if split.fold == flipped_fold else 1
+            scores = [{"logits": [[0, sign * (setup.labels[i] - 0.5)]]} for i in split.held_out]
+            outcomes.append(Outcome(split, History(), [], scores))
+        return Assessor(setup, (), outcomes).decide(outcomes[0])
+
+    assert decided(flipped_fold=0) == decided(flipped_fold=-1) != decided(flipped_fold=1)
 
 
 def test_early_stopping_keeps_the_best_epoch(cohort, fits, monkeypatch, tmp_path):

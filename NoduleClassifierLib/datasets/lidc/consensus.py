@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree, distance
 
 from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.datasets.lidc.database import Annotation, Scan
 
 _READERS = 4
@@ -24,8 +25,10 @@ class LidcNodule:
     diameter_mm: float  # the mean of the readers' longest axial diameters
 
     @property
-    def ratings(self) -> tuple[int, ...]:
-        return tuple(annotation.malignancy for annotation in self.annotations)
+    def truth(self) -> Truth:
+        rated = self.annotations[0].ratings
+        ratings = {name: tuple(one.ratings[name] for one in self.annotations) for name in rated}
+        return Truth(ratings=ratings.pop("malignancy"), characteristics=ratings)
 
 
 def find_nodules(scan: Scan) -> list[LidcNodule]:

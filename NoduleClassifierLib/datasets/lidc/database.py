@@ -11,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.volume import Array
+
+_RATED = ("malignancy", *SCALES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,7 @@ class Annotation:
     """One reader's outline of one nodule."""
 
     id: int
-    malignancy: int
+    ratings: dict[str, int]  # malignancy, and `SCALES`
     contours: list[Contour]
 
     @cached_property
@@ -64,7 +67,7 @@ def read_scans(patients: list[str]) -> Iterator[Scan]:
         query = f"SELECT scan_id, val FROM zvals JOIN scans ON scans.id = scan_id WHERE {wanted}"
         for scan, z in database.execute(query, patients):
             heights[scan].append(z)
-        query = f"""SELECT scan_id, annotation_id, malignancy, image_z_position, coords, inclusion
+        query = f"""SELECT scan_id, annotation_id, image_z_position, coords, inclusion, {", ".join(_RATED)}
             FROM contours JOIN annotations ON annotations.id = annotation_id JOIN scans ON scans.id = scan_id
             WHERE {wanted} ORDER BY annotation_id, contours.id"""
         for scan, *contour in database.execute(query, patients):
@@ -75,9 +78,11 @@ def read_scans(patients: list[str]) -> Iterator[Scan]:
     for scan, patient, uid, thickness, pixel in scans:
         slice_z = np.sort(heights.pop(scan))
         annotations: dict[int, Annotation] = {}
-        for number, malignancy, z, text, inclusion in contours.pop(scan, ()):
+        for number, z, text, inclusion, *ratings in contours.pop(scan, ()):
             pixels = np.fromstring(text.replace("\n", ","), int, sep=",").reshape(-1, 2)[:, ::-1]
-            own = annotations.setdefault(number, Annotation(number, malignancy, []))
+            own = annotations.setdefault(
+                number, Annotation(number, dict(zip(_RATED, ratings, strict=True)), [])
+            )
             own.contours.append(Contour(int(np.abs(slice_z - z).argmin()), pixels, not inclusion))
         yield Scan(patient, uid, thickness, pixel, slice_z, list(annotations.values()))
 

@@ -1,0 +1,50 @@
+"""The readers' other ratings, on LIDC-IDRI's scales, and the words for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from NoduleClassifierLib.core.volume import Array
+
+MOST_LEVELS = 6
+
+
+@dataclass(frozen=True)
+class Scale:
+    words: tuple[str, ...]  # for each rating from 1 up
+
+    def word_of(self, ratings: Sequence[int]) -> str:
+        """That of the median. One halfway between two ratings counts as the lower."""
+        return self.words[int(median(ratings)) - 1]
+
+    def likeliest(self, chances: Array) -> tuple[str, float]:
+        """From each rating's chance to a word and its chance."""
+        own, words = chances[: len(self.words)], np.array(self.words)
+        totals = {word: float(own[words == word].sum() / own.sum()) for word in self.words}
+        return max(totals.items(), key=lambda total: total[1])
+
+
+SCALES = {
+    "texture": Scale(("non-solid",) * 2 + ("part-solid",) + ("solid",) * 2),
+    "spiculation": Scale(("not spiculated",) * 2 + ("spiculated",) * 3),
+    "lobulation": Scale(("not lobulated",) * 2 + ("lobulated",) * 3),
+    "margin": Scale(("poorly defined",) * 3 + ("well defined",) * 2),
+    "calcification": Scale(("calcified",) * 5 + ("not calcified",)),
+}
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How often a model, and the commonest word, matched the readers of nodules held out."""
+
+    model: float
+    constant: float
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    value: str
+    probability: float  # that a reader would say so
+    agreement: float  # `Agreement.model`
