@@ -9,7 +9,7 @@ from NoduleClassifierLib.core.errors import InputError
 CARD_FILE = "model.json"
 WEIGHTS = Path(__file__).resolve().parents[1] / "weights"
 SEGMENTER = WEIGHTS / "segmenter"
-CLASSIFIERS = {"default": WEIGHTS / "tmme", "tmme": WEIGHTS / "tmme", "mvcnn": WEIGHTS / "mvcnn"}
+CLASSIFIERS = {name: WEIGHTS / name for name in ("default", "tmme", "mvcnn")}
 
 
 def find_model(model: str | PathLike[str]) -> tuple[Path, str]:

@@ -1,23 +1,28 @@
 """From a click or a box to an outline, by looking again at the zoom that suits the nodule."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage, special
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.roi import NO_NODULE, Box, Point, as_position
+from NoduleClassifierLib.core.roi import NO_NODULE, Box, Point
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Grid, Volume
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 
-_OTHER_GUESSES_MM = (8.0, 45.0)
+_GUESSES_MM = (14.0, 28.0, 45.0)  # of the nodule's size; the last only if the others find nothing
+_TALLEST = 1.4  # times its width
 _CLICK_TOLERANCE_MM = 2.0
 _LEVELS = (0.5, 0.85, 0.15)  # of the chance of nodule: the outline, a tight one and a loose one
+_SURE = 0.5
 _EXTENT_PER_DEVIATION = 4.6
 _RING_MM = 2.0
-_LEAST_LUNG_IN_RING = 0.3  # 99.5% of the training nodules sampled have this much
+_LEAST_LUNG_IN_RING = 0.35
+_FAINTEST_END = 0.1  # of the contrast of the nodule
+_CERTAIN = 0.98
+_LEAST_CONTRAST_HU = {True: 100.0, False: 200.0}  # by whether the network is certain
 _FEWEST_CLOSER_LOOKS, _MOST_CLOSER_LOOKS = 2, 4
 _ZOOM_OUT = 1.4
 _AS_IS: tuple[tuple[int, ...], ...] = ((),)
@@ -32,6 +37,14 @@ class _Sighting:
     core: Array
     cut_off: bool
 
+    @property
+    def weight(self) -> float:
+        return float((self.evidence.voxels - _SURE).clip(0).sum() * self.evidence.grid.voxel_mm3)
+
+    def distance_mm(self, position: Array) -> float:
+        found = np.argwhere(self.evidence.voxels >= _LEVELS[0])
+        return float(_distances_mm(found, self.evidence.grid, position).min())
+
 
 @dataclass(frozen=True)
 class Segmenter:
@@ -43,32 +56,40 @@ class Segmenter:
     def outline(self, ct: Volume, roi: Point | Box) -> Nodule:
         """The nodule on the CT's axial grid, with a tighter and a looser outline too."""
         if isinstance(roi, Box):
-            roi = _at_least_one_voxel(roi, ct.grid)
-        masks = np.zeros((len(_LEVELS), *ct.voxels.shape), bool)
+            roi = roi.at_least_one_voxel_of(ct.grid)
         if sighting := self._search(ct, roi):
             region = ct.grid.region(sighting.evidence.grid.corners(), _RING_MM)
             part = ct.crop(region)
             chances = sighting.evidence.resampled(part.grid).voxels
             within = roi.contains(part.grid.positions()) if isinstance(roi, Box) else True
-            for mask, level in zip(masks, _LEVELS, strict=True):
-                mask[region] = with_cavities(chances >= level) & within
-            if masks[0][region].any() and _borders_on_lung(masks[0][region], part):
+            found = [with_cavities(chances >= level) & within for level in _LEVELS]
+            if slices := _slices_that_stand_out(found[0], part, sighting):
+                masks = np.zeros((len(_LEVELS), *ct.voxels.shape), bool)
+                for mask, own in zip(masks, found, strict=True):
+                    mask[region][slices] = own[slices]
                 return Nodule(ct.voxels, masks[0], ct.affine, tuple(masks[1:]))
         raise InputError(NO_NODULE, Status.NO_NODULE)
 
     def _search(self, ct: Volume, roi: Point | Box) -> _Sighting | None:
         """Closer looks click the core of what was found, so that the user's exact place stops mattering."""
         click = np.array(roi.center if isinstance(roi, Box) else roi.position)
-        first = np.ptp(roi.corners(), axis=0)[::-1] if isinstance(roi, Box) else self.patch.first_guess_mm
         tolerance = min(roi.size) / 2 if isinstance(roi, Box) else _CLICK_TOLERANCE_MM
-        looks = (self._look(ct, click, click, guess, tolerance) for guess in (first, *_OTHER_GUESSES_MM))
-        sighting = next(filter(None, looks), None)
+        guesses = [np.ptp(roi.corners(), axis=0)[::-1]] if isinstance(roi, Box) else _GUESSES_MM[:2]
+        first = [self._look(ct, click, click, guess, tolerance) for guess in guesses]
+        others = (self._look(ct, click, click, guess, tolerance) for guess in _GUESSES_MM[2:])
+        # Up close, a part of a large nodule can pass for a small one.
+        sighting = max(filter(None, first), key=lambda one: one.weight, default=None)
+        sighting = sighting or next(filter(None, others), None)
         for closer_looks in range(_MOST_CLOSER_LOOKS):
             if sighting is None or (closer_looks >= _FEWEST_CLOSER_LOOKS and not sighting.cut_off):
                 break
             extent = sighting.extent_mm * (_ZOOM_OUT if sighting.cut_off else 1)
+            extent[0] = min(extent[0], _TALLEST * extent[1:].max())
             flips = _MIRRORED if closer_looks else _AS_IS
-            sighting = self._look(ct, sighting.core, sighting.center, extent, _CLICK_TOLERANCE_MM, flips)
+            closer = self._look(ct, sighting.core, sighting.center, extent, _CLICK_TOLERANCE_MM, flips)
+            if closer and closer.distance_mm(click) > max(tolerance, sighting.distance_mm(click)):
+                break  # it has drifted to something else
+            sighting = closer
         return sighting
 
     def _look(
@@ -92,16 +113,27 @@ def with_cavities(mask: Array) -> Array:
     return ndimage.binary_fill_holes(mask, axes=(1, 2))
 
 
-def _borders_on_lung(mask: Array, ct: Volume) -> bool:
-    """The network has seen little of the chest wall and mediastinum, and may outline something there."""
+def _slices_that_stand_out(mask: Array, ct: Volume, sighting: _Sighting) -> slice | None:
+    """The network may outline a piece of the chest wall or a shadow in clear lung.
+
+    It also sees thin slices as thick slabs, and so may run on past the nodule's ends.
+    """
     rows, columns = np.ceil(_RING_MM / ct.grid.spacing[1:]).astype(int)
-    ring = ndimage.maximum_filter(mask, (1, 2 * rows + 1, 2 * columns + 1)) & ~mask
-    return bool((ct.voxels[ring] < LUNG_BELOW_HU).sum() >= _LEAST_LUNG_IN_RING * ring.sum())
+    ring = ct.voxels[ndimage.maximum_filter(mask, (1, 2 * rows + 1, 2 * columns + 1)) & ~mask]
+    lung = ring[ring < LUNG_BELOW_HU]
+    if len(lung) <= _LEAST_LUNG_IN_RING * len(ring):
+        return None
+    above_lung = ct.voxels - np.median(lung)
+    contrast = np.percentile(above_lung[mask], 75)
+    shown = np.flatnonzero((above_lung - _FAINTEST_END * contrast).sum(axis=(1, 2), where=mask) > 0)
+    if contrast < _LEAST_CONTRAST_HU[bool(sighting.evidence.voxels.max() > _CERTAIN)] or not shown.size:
+        return None
+    return slice(shown[0], shown[-1] + 1)
 
 
-def _at_least_one_voxel(box: Box, grid: Grid) -> Box:
-    voxel = np.abs(box.axes) @ grid.spacing[::-1]
-    return replace(box, size=as_position(np.maximum(box.size, voxel)))
+def _distances_mm(voxels: Array, grid: Grid, position: Array) -> Array:
+    """To the nearest point of each."""
+    return np.linalg.norm((np.abs(voxels - grid.to_index(position)) - 0.5).clip(0) * grid.spacing, axis=1)
 
 
 def _clicked_part(chances: Volume, click: Array, tolerance_mm: float) -> _Sighting | None:
@@ -109,8 +141,7 @@ def _clicked_part(chances: Volume, click: Array, tolerance_mm: float) -> _Sighti
     grid = chances.grid
     parts, _ = ndimage.label(chances.voxels >= _LEVELS[0])
     found = np.argwhere(parts)
-    beyond_voxel = np.maximum(np.abs(found - grid.to_index(click)) - 0.5, 0)
-    distances = np.linalg.norm(beyond_voxel * grid.spacing, axis=1)
+    distances = _distances_mm(found, grid, click)
     if distances.min(initial=np.inf) > tolerance_mm:
         return None
     part = parts == parts[tuple(found[distances.argmin()])]

@@ -36,10 +36,14 @@ def test_the_spiculated_nodule_alone_looks_malignant(phantom, model):
     assert all(bool(finding.slices) == (model != "mvcnn") for finding in findings)
 
 
-def test_a_nodule_is_the_sum_of_its_slices(case):
-    finding = case.findings[0]
-    scores = [one.probability for one in finding.slices]
-    assert logit(finding.probability) == pytest.approx(logit(scores).mean(), abs=0.01)
+@pytest.mark.parametrize(("model", "power"), [("default", 1.5), ("tmme", 0)])
+def test_a_nodule_is_the_mean_of_its_slices(phantom, model, power):
+    (finding,) = classify(phantom, SPICULATED.click, model=model).findings
+    logits, areas = (
+        logit([one.probability for one in finding.slices]),
+        finding.outline.voxels.sum(axis=(1, 2)),
+    )
+    assert logit(finding.probability) == pytest.approx(np.average(logits, weights=areas**power), abs=0.01)
     heights = np.unique(finding.outline.grid.positions()[finding.outline.voxels][:, 2])
     assert [one.position_mm for one in finding.slices] == pytest.approx(heights)
 
@@ -90,6 +94,7 @@ def test_values_that_are_not_hu_are_refused(phantom, change):
 def test_a_nodule_cut_by_the_end_of_the_scan_says_so(phantom, case):
     (cut,) = classify(phantom.crop(np.s_[0:27, 0:, 0:]), SPICULATED.click).findings
     assert (cut.status, "may be larger" in cut.message, case.findings[0].message) == (Status.OK, True, "")
+    assert (cut.measurements.lower_bound, case.findings[0].measurements.lower_bound) == (True, False)
 
 
 @pytest.mark.parametrize(("axis", "degrees"), [("z", 2), ("z", 3), ("x", 15)])

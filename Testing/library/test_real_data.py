@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.misses import refused
 from benchmarks.outlines import click_dice
+from NoduleClassifierLib import read_ct
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
@@ -30,10 +32,15 @@ def test_the_segmenter_outlines_patients_it_has_not_seen(data):
     rows = read_manifest(data / "cubes" / "manifest.csv")
     unseen = ModelCard.read(SEGMENTER).training["excluded_patients"]
     assert {row.text("patient_id") for row in rows} == set(unseen)
-    assert np.mean([click_dice(row) for row in rows]) >= 0.68
+    assert np.mean([click_dice(row) for row in rows]) >= 0.76
 
 
-@pytest.mark.parametrize("model", ["tmme", "mvcnn"])
+def test_clicks_beside_any_nodule_are_refused(data):
+    shares = refused(read_ct(data / "thin-lung.nii.gz"), clicks=20)
+    assert min(shares["clear lung"], shares["chest wall or mediastinum"]) >= 0.9
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS)
 def test_the_published_predictions_give_the_figures_on_the_card(data, model):
     predicted = {row["nodule_id"]: float(row[model]) for row in read_csv(ROOT / "docs" / "out-of-fold.csv")}
     rows = [
