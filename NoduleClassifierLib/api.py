@@ -1,17 +1,21 @@
 """What `import NoduleClassifierLib` offers."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from NoduleClassifierLib import pipeline
+from NoduleClassifierLib.clinical.assessment import assess, pair
 from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
 from NoduleClassifierLib.core.finding import Case, Finding
 from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, named
 from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.imaging.ct import read_ct
 from NoduleClassifierLib.imaging.roi_files import read_rois
 from NoduleClassifierLib.inference.loading import load_classifier
-from NoduleClassifierLib.pipeline import analyse
-from NoduleClassifierLib.reports.folder import require_unused, write_folder
+from NoduleClassifierLib.reports.folder import read_case, require_unused, write_folder
 
 __all__ = [
     "Box",
@@ -19,10 +23,14 @@ __all__ = [
     "Finding",
     "InputError",
     "Mask",
+    "NoduleFacts",
+    "PatientFacts",
     "Point",
     "Status",
     "Volume",
+    "assess",
     "classify",
+    "export",
     "read_ct",
 ]
 
@@ -33,8 +41,15 @@ def classify(
     ct: AnyPath | Volume,
     *rois: Roi | AnyPath,
     model: AnyPath = "default",
+    compare: Sequence[AnyPath] = (),
+    patient: PatientFacts | None = None,
+    facts: Mapping[str, NoduleFacts] | None = None,
+    earlier: Case | AnyPath | None = None,
+    pairs: Mapping[str, str] | None = None,
+    days: int | None = None,
     out: AnyPath | None = None,
     overwrite: bool = False,
+    identify: bool = False,
 ) -> Case:
     """Outline, measure and score the marked nodules of one CT.
 
@@ -42,8 +57,13 @@ def classify(
         ct: a DICOM folder, a volume file, or what `read_ct` returned.
         rois: points, boxes, masks, and markup or segmentation files.
         model: a bundled model's name, or a model folder.
-        out: a folder for the JSON, and for each nodule's mask and picture.
-        overwrite: whether files in `out` may be replaced.
+        compare: other models, which score the same outlines.
+        patient: what the clinical rules need to know; `assess` applies them to the result.
+        facts: the reader's facts and corrections, by the nodule's name.
+        earlier: the case of an earlier CT, or the folder that it was exported to.
+        pairs: each nodule's name on the earlier CT, by its name on this one.
+        days: between the two CTs.
+        out: a folder to `export` to, with `overwrite` and `identify`.
 
     Raises:
         InputError: a file cannot be read, or none of the marks can be used. Otherwise a nodule
@@ -54,13 +74,48 @@ def classify(
     )
     if not marks:
         raise InputError("No nodule is marked. Give a point, or a markup or segmentation file.")
+    names, facts, pairs = [mark.name for mark in marks], facts or {}, pairs or {}
+    _require_among([*facts, *pairs], names, "this CT")
+    if len({earlier is None, days is None, not pairs}) > 1:
+        raise InputError("To compare with an earlier CT, give all of --earlier, --days and --pair.")
+    before = earlier if earlier is None or isinstance(earlier, Case) else read_case(Path(earlier))
+    if before:
+        _require_among(list(pairs.values()), [finding.name for finding in before.findings], "the earlier CT")
     if out is not None and not overwrite:
-        require_unused(Path(out), [mark.name for mark in marks])
-    classifier = load_classifier(model)
-    scan = ct if isinstance(ct, Volume) else read_ct(ct)
-    case = Case(classifier.info, tuple(analyse(scan, mark, classifier) for mark in marks))
-    if all(finding.outline is None and finding.status is not Status.NO_NODULE for finding in case.findings):
-        raise InputError(case.findings[0].message, case.findings[0].status)
+        require_unused(Path(out), names)
+    classifier, others = load_classifier(model), list(map(load_classifier, compare))
+    scan, findings = ct if isinstance(ct, Volume) else read_ct(ct), []
+    for mark in marks:
+        finding = pipeline.compare(scan, pipeline.analyse(scan, mark, classifier), others)
+        finding = replace(finding, facts=facts.get(mark.name, finding.facts))
+        if before and days is not None and mark.name in pairs:
+            then = next(own for own in before.findings if own.name == pairs[mark.name])
+            finding = pair(finding, then, days, before.patient)
+        findings.append(finding)
+    if all(finding.outline is None and finding.status is not Status.NO_NODULE for finding in findings):
+        raise InputError(findings[0].message, findings[0].status)
+    case = Case(classifier.info, tuple(findings), patient or PatientFacts())
     if out is not None:
-        write_folder(Path(out), case, scan)
+        export(case, scan, out, overwrite=overwrite, identify=identify)
     return case
+
+
+def export(case: Case, ct: Volume, out: AnyPath, *, overwrite: bool = False, identify: bool = False) -> None:
+    """Write the report, tables, outlines and pictures, and for a CT from DICOM a SEG and an SR.
+
+    Args:
+        overwrite: whether an earlier export in `out` may be replaced.
+        identify: whether the report, CSV and JSON name the patient. The DICOM objects always do.
+    """
+    if not overwrite:
+        require_unused(Path(out), [finding.name for finding in case.findings])
+    write_folder(Path(out), case, ct, getattr(ct, "series", None), identify=identify)
+
+
+def _require_among(wanted: Sequence[str], names: Sequence[str], where: str) -> None:
+    for name in wanted:
+        if names.count(name) != 1:
+            raise InputError(
+                f"'{name}' names {names.count(name)} nodules of {where}, which has: {', '.join(names)}. "
+                "Give a name that one nodule has."
+            )

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.files import file_stem
 from NoduleClassifierLib.core.finding import Finding
@@ -17,20 +16,7 @@ from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_classifier
 from NoduleClassifierLib.pipeline import analyse
 from NoduleClassifierLib.reports.csv_file import class_columns, csv_writer
-
-_FINDING_COLUMNS = (
-    "status",
-    "message",
-    "probability",
-    "long_axis_mm",
-    "short_axis_mm",
-    "volume_mm3",
-    "plane",
-    "lower_bound",
-    "probability_low",
-    "probability_high",
-)
-COLUMNS = ("nodule_id", *_FINDING_COLUMNS, *SCALES, "model", "notice")
+from NoduleClassifierLib.reports.rows import COLUMNS, finding_cells
 
 
 def run_batch(
@@ -46,24 +32,14 @@ def run_batch(
     require_marks(rows, source)
     _protect_inputs(rows, [out, *(_mask_path(masks, row) for row in rows if masks)])
     classifier = load_classifier(model)
-    findings, by_class = {}, class_columns(classifier.card.classes)
+    findings, columns = {}, [*COLUMNS, *class_columns(classifier.card.classes)]
     # Opened first, so that a bad path stops the run at its start.
-    with csv_writer(out, [*COLUMNS, *by_class]) as write:
+    with csv_writer(out, ["nodule_id", *columns]) as write:
         for row, marked in marked_scans(rows, source):
             findings[row.line] = _finding(row, marked, classifier, masks)
             on_row()
         for row in rows:
-            values = findings[row.line].to_json()
-            write(
-                [
-                    row.nodule_id,
-                    *map(values.get, _FINDING_COLUMNS),
-                    *(values["characteristics"].get(name, {}).get("value") for name in SCALES),
-                    classifier.info.name,
-                    classifier.info.notice,
-                    *(values["class_probabilities"].values() or [None] * len(by_class)),
-                ]
-            )
+            write([row.nodule_id, *map(finding_cells(findings[row.line], classifier.info).get, columns)])
     return Counter(finding.status for finding in findings.values())
 
 

@@ -1,6 +1,6 @@
 """From a CT and one mark to a `Finding`. Slicer, the command line and Python all come through here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
@@ -9,18 +9,24 @@ from scipy import ndimage
 
 from NoduleClassifierLib.core.encoding import digest
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.finding import Finding, Fingerprint
-from NoduleClassifierLib.core.measurements import Measurements, measure
+from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
+from NoduleClassifierLib.core.measurements import Measurements
+from NoduleClassifierLib.core.measuring import measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.roi import Mask, Roi, cut_block
+from NoduleClassifierLib.core.roi import Box, Mask, Roi, cut_block
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_segmenter
 from NoduleClassifierLib.inference.segment import Segmenter
+from NoduleClassifierLib.inference.threshold import outline_by_threshold
 
 SMALLEST_MM, LARGEST_MM, THICKEST_SLICE_MM = 3.0, 60.0, 5.0  # what LIDC-IDRI can teach
 _HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
 _CUT_OFF = "The outline reaches the edge of the scan or of the part searched, so the nodule may be larger."
+_BY_THRESHOLD = (
+    "The segmenter found no nodule in the box, so a threshold drew this outline and no probability is given. "
+    "Check the outline, or draw it as a segment."
+)
 _WIDEST_GAP_MM = 10.0  # between the parts of one nodule's mask
 
 
@@ -44,22 +50,47 @@ def analyse(
         on_stage(Stage.OUTLINING)
         nodule = outline_nodule(block, roi, segmenter)
     except InputError as error:
-        return Finding(roi.name, error.status, str(error), fingerprint=fingerprint)
-    outline = nodule.outline
-    size = replace(measure(outline), lower_bound=_reaches_edge(outline, block))
-    finding = Finding(roi.name, measurements=size, outline=outline, fingerprint=fingerprint)
+        refusal = Finding(roi.name, error.status, str(error), fingerprint=fingerprint)
+        if fingerprint and isinstance(roi, Box):
+            nodule = outline_by_threshold(_axial_hu(block), roi)
+            return _measured(replace(refusal, message=_BY_THRESHOLD), nodule, block)
+        return refusal
+    finding = Finding(roi.name, outline_given=isinstance(roi, Mask), fingerprint=fingerprint)
+    finding = _measured(finding, nodule, block)
+    size = finding.measurements
+    assert size
     if reason := _why_no_model_applies(size, block):
         return replace(finding, status=Status.OUT_OF_RANGE, message=f"No probability is given: {reason}.")
     on_stage(Stage.SCORING)
     return classifier.score(nodule, replace(finding, message=_CUT_OFF if size.lower_bound else ""))
 
 
+def compare(ct: Volume, finding: Finding, classifiers: Sequence[Classifier]) -> Finding:
+    """The finding, with what other models say of its outline."""
+    if finding.probability is None or finding.outline is None or not classifiers:
+        return finding
+    mask = Mask(finding.outline)
+    block = _axial_hu(cut_block(ct, mask))
+    nodule = Nodule(block.voxels, mask.volume.mask_on(block.grid).voxels, block.affine)
+    comparisons = []
+    for classifier in classifiers:
+        probability = classifier.score(nodule, finding).probability
+        assert probability is not None
+        comparisons.append(Comparison(classifier.info, probability))
+    return replace(finding, comparisons=tuple(comparisons))
+
+
 def outline_nodule(block: Volume, roi: Roi, segmenter: Segmenter | None = None) -> Nodule:
     """The nodule on axial slices: a mask as it was given, anything else through the (bundled) segmenter."""
-    ct = _in_hu(block).axial()
+    ct = _axial_hu(block)
     if isinstance(roi, Mask):
         return Nodule(ct.voxels, _given_mask(roi, ct), ct.affine)
     return (segmenter or load_segmenter()).outline(ct, roi)
+
+
+def _measured(finding: Finding, nodule: Nodule, block: Volume) -> Finding:
+    size = replace(measure(nodule), lower_bound=_reaches_edge(nodule.outline, block))
+    return replace(finding, measurements=size, dense_part_mm=measure_core(nodule), outline=nodule.outline)
 
 
 def _why_no_model_applies(size: Measurements, block: Volume) -> str:
@@ -79,9 +110,9 @@ def _reaches_edge(outline: Volume, block: Volume) -> bool:
     return bool(((indices < 0.5) | (indices > np.array(block.voxels.shape) - 1.5)).any())
 
 
-def _in_hu(block: Volume) -> Volume:
+def _axial_hu(block: Volume) -> Volume:
     hu = np.nan_to_num(block.voxels.astype(np.float32), copy=False, nan=AIR_HU).clip(*_HU_RANGE)
-    return Volume(hu, block.affine)
+    return Volume(hu, block.affine).axial()
 
 
 def _given_mask(roi: Mask, ct: Volume) -> Array:

@@ -1,7 +1,8 @@
 """Serves `analyse` to Slicer from a process that stays warm. It ends when its input does.
 
-Each line in is a JSON request: `model`, `block` and `roi`. Each line out is a JSON message: any
-number with `stage`, then one with `case` (which holds the one finding) or with `error`.
+Each line in is a JSON request: a `block`, with `model` and `roi` to score, or with `case` and other
+`models` to compare. Each line out is a JSON message: any number with `stage`, then one with `case`
+(which holds the one finding) or with `error`.
 """
 
 import json
@@ -15,7 +16,7 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.inference.catalog import WEIGHTS
 from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
-from NoduleClassifierLib.pipeline import analyse
+from NoduleClassifierLib.pipeline import analyse, compare
 
 
 def serve(first_model: str) -> None:
@@ -30,8 +31,11 @@ def serve(first_model: str) -> None:
 
 
 def _answer(request: dict[str, Any]) -> Case:
-    classifier = load_classifier(request["model"])
-    block, roi = volume_from_json(request["block"]), roi_from_json(request["roi"])
+    block = volume_from_json(request["block"])
+    if "case" in request:
+        case, others = Case.from_json(request["case"]), list(map(load_classifier, request["models"]))
+        return Case(case.model, (compare(block, case.findings[0], others),))
+    classifier, roi = load_classifier(request["model"]), roi_from_json(request["roi"])
     return Case(classifier.info, (analyse(block, roi, classifier, lambda stage: _send(stage=stage)),))
 
 

@@ -1,6 +1,7 @@
 """Small synthetic volumes."""
 
 import numpy as np
+from scipy import ndimage
 
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Grid, Volume
@@ -48,3 +49,20 @@ def edited(manifest, name, old, new):
     path = manifest.with_name(name)
     path.write_text(manifest.read_text().replace(old, new))
     return path
+
+
+def scanned_ellipsoid(diameters, spacing, center=(0.13, 0.21, 0.17), hu=30, degrees=0):
+    """A CT of an ellipsoid of known size, with partial volume, blur and noise, and its half-filled voxels."""
+    spacing, reach = np.array(spacing), np.max(diameters) / 2 + 12
+    shape, parts = 2 * np.ceil(reach / spacing).astype(int) + 1, np.ceil(spacing / 0.35).astype(int)
+    z, y, x = (
+        (np.arange(n * part) - (n * part - 1) / 2).astype(np.float32) * step / part - offset
+        for n, part, step, offset in zip(shape, parts, spacing, center[::-1], strict=True)
+    )
+    turned = (x + 1j * y[:, None]) * np.exp(-1j * np.radians(degrees))
+    a, b, c = np.broadcast_to(diameters, 3) / 2
+    fine = (turned.real / a) ** 2 + (turned.imag / b) ** 2 <= 1 - (z[:, None, None] / c) ** 2
+    share = fine.reshape(np.column_stack([shape, parts]).ravel()).mean(axis=(1, 3, 5))
+    seen = ndimage.gaussian_filter(-850 + (hu + 850) * share, (0, *(0.45 / spacing[1:])))
+    affine = Grid.axial(tuple(shape), spacing, -(spacing * (shape - 1) / 2)[::-1]).affine
+    return Volume(seen + np.random.default_rng(0).normal(0, 15, shape), affine), Volume(share >= 0.5, affine)

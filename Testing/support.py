@@ -2,9 +2,13 @@
 
 import csv
 import os
+import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
+import numpy as np
+import pydicom
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -35,3 +39,23 @@ def patient_clicks(data):
         for row in rows
         if row["patient_id"] == "LIDC-IDRI-0003"
     }
+
+
+def dicom_errors(folder):
+    require(shutil.which("dciodvfy"), "dicom3tools is not installed.")
+    files = sorted(folder.glob("*.dcm"))
+    assert len(files) == 2
+    reports = (subprocess.run(["dciodvfy", file], capture_output=True, text=True).stderr for file in files)
+    return [line for report in reports for line in report.splitlines() if line.startswith(("Error", "Abort"))]
+
+
+def read_seg(folder, grid):
+    """Each segment of an export's SEG on the CT's grid, placed by the frames' positions alone."""
+    seg = pydicom.dcmread(folder / "nodules-seg.dcm")
+    segments = np.zeros((len(seg.SegmentSequence), *grid.shape), bool)
+    for frame, groups in zip(
+        seg.pixel_array.reshape(-1, *grid.shape[1:]), seg.PerFrameFunctionalGroupsSequence, strict=True
+    ):
+        k = round(grid.to_index(groups.PlanePositionSequence[0].ImagePositionPatient)[0])
+        segments[groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, k] = frame
+    return segments

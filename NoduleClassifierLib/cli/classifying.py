@@ -31,7 +31,7 @@ def demo(
     from NoduleClassifierLib.imaging.volume_files import write_volume
 
     phantom, phantom_file = make_phantom(), out / "synthetic-phantom.nii"
-    clicks = [nodule.click for nodule in NODULES]
+    clicks = [api.Point(nodule.center, f"Synthetic {nodule.name.lower()}") for nodule in NODULES]
     case = api.classify(phantom, *clicks, model=model, out=out, overwrite=phantom_file.exists())
     write_volume(phantom, phantom_file)
     print("A synthetic phantom, not a patient: these numbers only show how the product works.\n")
@@ -47,17 +47,48 @@ def classify(
         list[Path] | None, Option(metavar="FILE", help="A markup or segmentation. Repeatable.")
     ] = None,
     model: Model = "default",
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the JSON, masks and pictures here.")
+    compare: Annotated[
+        list[str] | None, Option(metavar="NAME|FOLDER", help="Another model to show beside it. Repeatable.")
     ] = None,
+    fact: Annotated[
+        list[str] | None,
+        Option(metavar="[NODULE:]NAME=VALUE", help="Like age=65 or guideline=lung-rads. Repeatable."),
+    ] = None,
+    earlier: Annotated[Path | None, Option(metavar="DIR", help="An earlier CT's --out.")] = None,
+    days: Annotated[int | None, Option(min=1, help="Since the earlier CT.")] = None,
+    pair: Annotated[
+        list[str] | None, Option(metavar="NOW=THEN", help="A nodule's names on both CTs. Repeatable.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the report, tables, outlines and DICOM objects here.")
+    ] = None,
+    identify: Annotated[
+        bool, Option("--identify", help="Name the patient in the report and tables.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results in --out.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
 ) -> None:
     """Outline, measure and score the marked nodules of one CT."""
     from NoduleClassifierLib import api
+    from NoduleClassifierLib.cli.facts import parse_facts, parse_pairs
 
     points = [api.Point(_parse_point(text)) for text in point or []]
-    case = api.classify(ct, *points, *roi or [], model=model, out=out, overwrite=overwrite)
+    patient, facts = parse_facts(fact or [])
+    case = api.classify(
+        ct,
+        *points,
+        *roi or [],
+        model=model,
+        compare=compare or [],
+        patient=patient,
+        facts=facts,
+        earlier=earlier,
+        pairs=parse_pairs(pair or []),
+        days=days,
+        out=out,
+        overwrite=overwrite,
+        identify=identify,
+    )
     _report(case, out, as_json=as_json)
 
 
@@ -110,10 +141,11 @@ def _parse_point(text: str) -> tuple[float, float, float]:
 
 
 def _report(case: "Case", out: Path | None, *, as_json: bool = False) -> None:
+    from NoduleClassifierLib.clinical.assessment import assessed_json
     from NoduleClassifierLib.reports.text import describe_case
 
-    print(json.dumps(case.to_json(), indent=2) if as_json else describe_case(case))
+    print(json.dumps(assessed_json(case), indent=2) if as_json else describe_case(case))
     if out:
-        print(f"Results, masks and pictures are in {out}", file=sys.stderr)
+        print(f"The report and all results are in {out}", file=sys.stderr)
     if any(finding.status is not Status.OK for finding in case.findings):
         raise typer.Exit(EXIT_INCOMPLETE)

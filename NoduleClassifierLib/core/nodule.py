@@ -31,6 +31,6 @@ class Nodule:
         """In pixels, for each of `slice_indices`."""
         return np.count_nonzero(self.mask[self.slice_indices], axis=(1, 2))
 
-    @property
+    @cached_property
     def outline(self) -> Volume:
         return Volume(self.mask, self.affine).trimmed()

@@ -28,9 +28,9 @@ class PhantomNodule:
 
 
 NODULES = (
-    PhantomNodule("Synthetic spiculated 20 mm", (-72.0, 18.0, 0.0), 20.0, spicules=40),
-    PhantomNodule("Synthetic smooth 6 mm", (62.0, -30.0, 9.0), 6.0),
-    PhantomNodule("Synthetic calcified 9 mm", (84.0, 28.0, -12.0), 9.0, hu=900.0),
+    PhantomNodule("Spiculated", (-72.0, 18.0, 0.0), 20.0, spicules=40),
+    PhantomNodule("Smooth", (62.0, -30.0, 9.0), 6.0),
+    PhantomNodule("Calcified", (84.0, 28.0, -12.0), 9.0, hu=900.0),
 )
 
 

@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
+from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Grid, Volume
 
 Position = tuple[float, float, float]
 
-NO_NODULE = "There is no nodule here. Click inside the nodule, or outline it as a segment."
+NO_NODULE = "There is no nodule here. Click inside the nodule, draw a box around it, or outline it."
 MAX_ROI_MM = 120.0
 _POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
 CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
@@ -38,6 +38,9 @@ class Box:
 
     def corners(self) -> Array:
         return self.center + (np.array(list(product((-0.5, 0.5), repeat=3))) * self.size) @ self.axes
+
+    def at_least_one_voxel_of(self, grid: Grid) -> "Box":
+        return replace(self, size=as_position(np.maximum(self.size, np.abs(self.axes) @ grid.spacing[::-1])))
 
     def contains(self, positions: Array) -> Array:
         offsets = (positions - self.center) @ np.transpose(self.axes)

@@ -1,9 +1,11 @@
 """A CT series from DICOM files, ordered and placed by their positions alone."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pydicom
@@ -13,7 +15,7 @@ from pydicom.misc import is_dicom
 from pydicom.uid import CTImageStorage
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
 
 _TAGS = [
     "ImageOrientationPatient",
@@ -24,6 +26,7 @@ _TAGS = [
     "SeriesInstanceUID",
     "SOPInstanceUID",
 ]
+_IDENTITY = {"patient_name": "PatientName", "patient_id": "PatientID", "study_date": "StudyDate"}
 _POSITION_TOLERANCE = 0.1  # of the slice spacing; headers round positions
 
 
@@ -37,19 +40,65 @@ class DicomSlice:
     steps: Array  # from one row to the next, and from one column to the next
 
 
-def read_dicom(path: Path) -> Volume:
+@dataclass(frozen=True)
+class DicomSeries:
+    """The images that DICOM results refer to."""
+
+    files: list[Path]  # one for each slice of the grid
+    grid: Grid
+
+    @classmethod
+    def of_files(cls, files: Iterable[Path]) -> Self | None:
+        """Nothing unless they are CT slices."""
+        if not (slices := _in_order(filter(None, map(read_slice_header, set(files))))):
+            return None
+        first = pydicom.dcmread(slices[0].path, stop_before_pixels=True)
+        grid = Grid((len(slices), first.Rows, first.Columns), _affine(slices, slices[0].path.parent))
+        return cls([one.path for one in slices], grid)
+
+    def holds(self, ct: Volume) -> bool:
+        """Whether the CT, in any axis order, lies where these images do and has their middle one's values."""
+        offsets = np.linalg.norm(self.grid.corners()[:, None] - ct.grid.corners(), axis=-1).min(1)
+        if offsets.max() > _POSITION_TOLERANCE * self.grid.spacing.min():
+            return False
+        k = len(self.files) // 2
+        indices = ct.grid.to_index(
+            self.grid.to_lps(np.insert(np.argwhere(np.ones(self.grid.shape[1:])), 0, k, 1))
+        )
+        own = ct.voxels[tuple(np.rint(indices).astype(int).T)]
+        return np.allclose(own, _read_pixels([self.files[k]]).ravel(), rtol=0, atol=1)
+
+    def identity(self) -> dict[str, str]:
+        header = pydicom.dcmread(self.files[0], stop_before_pixels=True)
+        return {name: str(header.get(keyword, "")) for name, keyword in _IDENTITY.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class DicomVolume(Volume):
+    series: DicomSeries
+
+
+def read_dicom(path: Path) -> DicomVolume:
     """Read the one CT series in a folder and its subfolders, or the series that a file belongs to."""
-    slices = _only_series(path)
-    normal = np.cross(slices[0].steps[1], slices[0].steps[0])
-    slices.sort(key=lambda one: float(one.position @ normal))
-    return stack_slices(slices, path)
+    slices = _in_order(_only_series(path))
+    ct = stack_slices(slices, path)
+    return DicomVolume(ct.voxels, ct.affine, DicomSeries([one.path.absolute() for one in slices], ct.grid))
 
 
 def stack_slices(slices: list[DicomSlice], path: Path) -> Volume:
     """Evenly spaced slices in order, as one volume. Errors name `path`."""
+    affine = _affine(slices, path)
+    return Volume(_read_pixels([one.path for one in slices]), affine)
+
+
+def _in_order(slices: Iterable[DicomSlice]) -> list[DicomSlice]:
+    return sorted(slices, key=lambda one: float(one.position @ np.cross(one.steps[1], one.steps[0])))
+
+
+def _affine(slices: list[DicomSlice], path: Path) -> Array:
     affine = np.eye(4)
     affine[:3] = np.column_stack([_slice_step(slices, path), *slices[0].steps, slices[0].position])
-    return Volume(_read_pixels(slices), affine)
+    return affine
 
 
 def _only_series(path: Path) -> list[DicomSlice]:
@@ -114,20 +163,20 @@ def _slice_step(slices: list[DicomSlice], path: Path) -> Array:
     return step
 
 
-def _read_pixels(slices: list[DicomSlice]) -> Array:
+def _read_pixels(files: list[Path]) -> Array:
     reader = sitk.ImageFileReader()
     reader.SetImageIO("GDCMImageIO")
     reader.SetOutputPixelType(sitk.sitkInt16)
     voxels: Array | None = None
-    for k, one in enumerate(slices):
-        reader.SetFileName(str(one.path))
+    for k, path in enumerate(files):
+        reader.SetFileName(str(path))
         try:
             plane = sitk.GetArrayFromImage(reader.Execute())
             if voxels is None:
-                voxels = np.empty((len(slices), *plane.shape[1:]), np.int16)
+                voxels = np.empty((len(files), *plane.shape[1:]), np.int16)
             voxels[k : k + 1] = plane
         except (RuntimeError, ValueError) as error:
-            raise _damaged(one.path) from error
+            raise _damaged(path) from error
     assert voxels is not None
     return voxels
 

@@ -16,8 +16,8 @@ _FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label"
 
 
-def read_markups_json(path: Path, name: str) -> list[Roi]:
-    return [roi for markup in json.loads(path.read_bytes())["markups"] for roi in _rois(markup, path, name)]
+def read_markups_json(path: Path) -> list[Roi]:
+    return [roi for markup in json.loads(path.read_bytes())["markups"] for roi in _rois(markup, path)]
 
 
 def read_fcsv(path: Path) -> list[Roi]:
@@ -40,20 +40,14 @@ def _conversion(system: str, path: Path) -> Array:
     return _TO_LPS[system.upper()]
 
 
-def _rois(markup: dict[str, Any], path: Path, name: str) -> list[Roi]:
+def _rois(markup: dict[str, Any], path: Path) -> list[Roi]:
     to_lps = _conversion(markup.get("coordinateSystem", "LPS"), path)
     if markup.get("coordinateUnits", "mm") not in ("mm", ["mm", "UCUM", "millimeter"]):
         raise InputError(f"{path} is in {markup['coordinateUnits']}. Save it in millimetres.")
     if markup["type"] == "ROI":
         x, y, z = map(as_position, (to_lps @ np.reshape(markup.get("orientation", np.eye(3)), (3, 3))).T)
-        return [
-            Box(
-                as_position(to_lps @ as_position(markup["center"])),
-                as_position(markup["size"]),
-                (x, y, z),
-                name,
-            )
-        ]
+        center = as_position(to_lps @ as_position(markup["center"]))
+        return [Box(center, as_position(markup["size"]), (x, y, z))]
     placed = [
         one for one in markup.get("controlPoints", []) if one.get("positionStatus", "defined") == "defined"
     ]
@@ -64,5 +58,5 @@ def _rois(markup: dict[str, Any], path: Path, name: str) -> list[Roi]:
     if markup["type"] == "Fiducial":
         return list(points)
     if markup["type"] == "Line" and len(points) == 2:  # drawn across the nodule
-        return [Point(as_position(np.mean([point.position for point in points], axis=0)), name)]
+        return [Point(as_position(np.mean([point.position for point in points], axis=0)))]
     raise InputError(f"{path} holds a markup of type {markup['type']}. Use points, a whole line or a box.")

@@ -17,13 +17,16 @@ MAX_LABELS = 100
 
 
 def read_rois(path: Path) -> list[Roi]:
-    """One mark for each point, line, box, segment or label value."""
+    """One mark for each point, line, box, segment or label value.
+
+    None is named after the file, whose name often holds the patient's.
+    """
     with opening(path):
         return _read_any(path)
 
 
 def _read_any(path: Path) -> list[Roi]:
-    name, suffix = path.name.partition(".")[0], path.suffix.lower()
+    suffix = path.suffix.lower()
     if not (is_volume_file(path) or suffix in (".json", ".fcsv")):
         raise InputError(
             f"{path} is not a markup or segmentation that can be read. "
@@ -32,8 +35,8 @@ def _read_any(path: Path) -> list[Roi]:
         )
     try:
         if is_volume_file(path):
-            return _read_masks(path, name)
-        rois = read_fcsv(path) if suffix == ".fcsv" else read_markups_json(path, name)
+            return _read_masks(path)
+        rois = read_fcsv(path) if suffix == ".fcsv" else read_markups_json(path)
     except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
         raise InputError(
             f"{path} cannot be read ({type(error).__name__}: {error}). Save it from Slicer again.",
@@ -44,7 +47,7 @@ def _read_any(path: Path) -> list[Roi]:
     return rois
 
 
-def _read_masks(path: Path, name: str) -> list[Roi]:
+def _read_masks(path: Path) -> list[Roi]:
     image = read_image(path)
     volume = to_volume(image)
     if not volume.voxels.any():
@@ -55,7 +58,7 @@ def _read_masks(path: Path, name: str) -> list[Roi]:
         tight = volume.trimmed()
         labels = np.unique(tight.voxels[tight.voxels != 0])
         if len(labels) <= MAX_LABELS and (labels > 0).all() and (labels % 1 == 0).all():
-            names = [name] if len(labels) == 1 else [f"{name} label {label:g}" for label in labels]
+            names = [""] if len(labels) == 1 else [f"Label {label:g}" for label in labels]
             return [_mask(tight, *own) for own in zip(labels, names, strict=True)]
     raise InputError(f"{path} is not a mask. Give one with 0 outside and a whole number for each nodule.")
 

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,9 +68,13 @@ def to_volume(image: sitk.Image) -> Volume:
     return Volume.from_ijk(sitk.GetArrayFromImage(image), ijk_to_lps)
 
 
-def write_volume(volume: Volume, path: Path) -> None:
+def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = None) -> None:
     grid, voxels = volume.grid, volume.voxels
-    image = sitk.GetImageFromArray(voxels.view(np.uint8) if voxels.dtype == bool else voxels)
+    image = sitk.GetImageFromArray(
+        voxels.view(np.uint8) if voxels.dtype == bool else voxels, voxels.ndim == 4
+    )
+    for key, value in (header or {}).items():
+        image.SetMetaData(key, value)
     spacing = grid.spacing[::-1]
     image.SetSpacing(spacing.tolist())
     image.SetDirection((grid.ijk_to_lps[:3, :3] / spacing).ravel().tolist())

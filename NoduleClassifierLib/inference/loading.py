@@ -29,7 +29,7 @@ def load_segmenter(folder: Path = SEGMENTER) -> Segmenter:
         return Segmenter(card.preprocessing, Network(folder, card).logits)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _open_classifier(folder: Path, name: str, checksum: str) -> Classifier:
     card = read_classifier_card(folder)
     assert not isinstance(card.preprocessing, ClickPatch)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.measurements import measure
+from NoduleClassifierLib.core.measuring import measure
 from NoduleClassifierLib.core.roi import cut_block
 from NoduleClassifierLib.datasets.manifest import Row
 from NoduleClassifierLib.datasets.marked_scans import Marked, marked_scans, require_marks
@@ -37,7 +37,7 @@ def _store(data: PreparedSet, row: Row, marked: Marked) -> Record:
     patient, truth = row.required("patient_id"), row.truth()
     ct, roi = marked
     nodule = outline_nodule(cut_block(ct, roi), roi)
-    diameter = row.number("diameter_mm") if row.text("diameter_mm") else measure(nodule.outline).long_axis_mm
+    diameter = row.number("diameter_mm") if row.text("diameter_mm") else measure(nodule).long_axis_mm
     return Record(row.nodule_id, patient, row.fold(), truth, diameter, data.store(nodule))
 
 

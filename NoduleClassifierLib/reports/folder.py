@@ -1,37 +1,119 @@
-"""The folder that `classify --out` writes."""
+"""The folder that an export writes."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.files import file_stem, write_json
+from NoduleClassifierLib.clinical.assessment import assessed_json
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.files import file_stem, replacing, write_json
 from NoduleClassifierLib.core.finding import Case
-from NoduleClassifierLib.core.volume import Volume
-from NoduleClassifierLib.imaging.volume_files import write_mask
+from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.imaging.volume_files import opening, write_mask
 
-RESULTS_FILE = "results.json"
+if TYPE_CHECKING:
+    from NoduleClassifierLib.imaging.dicom import DicomSeries
+
+RESULTS_FILE, REPORT_FILE, TABLE_FILE = "results.json", "report.html", "nodules.csv"
+SEGMENTS_FILE, SEG_FILE, SR_FILE = "nodules.seg.nrrd", "nodules-seg.dcm", "nodules-sr.dcm"
+_CASE_FILES = (RESULTS_FILE, REPORT_FILE, TABLE_FILE, SEGMENTS_FILE, SEG_FILE, SR_FILE)
 _LONGEST_NAME = 48  # at up to four bytes a character, this stays within any file system's limit
 
 
 def require_unused(folder: Path, nodule_names: Sequence[str]) -> None:
     own = [file for n, name in enumerate(nodule_names, 1) for file in _nodule_files(n, name).values()]
-    for file in (RESULTS_FILE, *own):
+    for file in (*_CASE_FILES, *own):
         if (folder / file).exists():
             raise InputError(f"{folder / file} already exists. Choose another --out, or add --overwrite.")
 
 
-def write_folder(folder: Path, case: Case, ct: Volume) -> None:
-    """Write each nodule's mask and picture, then the JSON that names them."""
-    from NoduleClassifierLib.reports.picture import write_picture  # Matplotlib takes a while to import
+def write_folder(
+    folder: Path,
+    case: Case,
+    ct: Volume,
+    series: "DicomSeries | None" = None,
+    *,
+    identify: bool = False,
+    to_series: Array | None = None,
+    nodule_files: bool = True,
+) -> None:
+    """Write the reports, and last the JSON. `to_series` undoes a transform that has moved the CT."""
+    # These take a while to import.
+    from NoduleClassifierLib.reports.html import write_html
+    from NoduleClassifierLib.reports.rows import write_case_csv
+    from NoduleClassifierLib.reports.seg_nrrd import write_seg_nrrd
 
-    document = case.to_json()
+    identity = series.identity() if identify and series else {}
+    outlined = [finding for finding in case.findings if finding.outline]
+    objects, refusal = {}, None
+    try:
+        objects = _dicom_objects(case, series, to_series) if series and outlined else {}
+    except (ValueError, TypeError, AttributeError) as error:  # how highdicom refuses a header
+        refusal = error
+    stale = _earlier_export(folder)
+    for name, content in objects.items():
+        with replacing(folder / name) as partial:
+            partial.write_bytes(content)
+    if outlined:
+        write_seg_nrrd(outlined, ct.grid, folder / SEGMENTS_FILE)
+    write_html(case, ct, identity, folder / REPORT_FILE)
+    write_case_csv(case, identity, folder / TABLE_FILE)
+    stale -= {RESULTS_FILE, REPORT_FILE, TABLE_FILE, *objects, *([SEGMENTS_FILE] if outlined else [])}
+    document = assessed_json(case)
+    if identity:
+        document["identity"] = identity
     for number, (finding, entry) in enumerate(zip(case.findings, document["nodules"], strict=True), 1):
-        if finding.outline:
-            files = _nodule_files(number, finding.name)
+        if finding.outline and nodule_files:
+            from NoduleClassifierLib.reports.picture import write_picture
+
+            entry["files"] = files = _nodule_files(number, finding.name)
             write_mask(finding.outline, ct.grid, folder / files["mask"])
             write_picture(finding, case.model, ct, folder / files["picture"])
-            entry["files"] = files
+            stale -= set(files.values())
+    for name in stale:  # they may be another patient's
+        (folder / name).unlink(missing_ok=True)
     write_json(folder / RESULTS_FILE, document)
+    if refusal:
+        raise InputError(
+            f"{folder} has all but the DICOM objects, which this series' headers do not allow ({refusal}). "
+            "Get the series again with its headers whole."
+        ) from refusal
+
+
+def read_case(path: Path) -> Case:
+    """From an export's folder or its JSON, without the outlines."""
+    file = path / RESULTS_FILE if path.is_dir() else path
+    with opening(file):
+        try:
+            return Case.from_json(json.loads(file.read_bytes()))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{file} is no result. Give an export's {RESULTS_FILE}.", Status.UNREADABLE
+            ) from error
+
+
+def _earlier_export(folder: Path) -> set[str]:
+    names = set(_CASE_FILES)
+    with suppress(InputError):
+        for number, finding in enumerate(read_case(folder).findings, 1):
+            names |= set(_nodule_files(number, finding.name).values())
+    return names
+
+
+def _dicom_objects(case: Case, series: "DicomSeries", to_series: Array | None) -> dict[str, bytes]:
+    from NoduleClassifierLib.reports.dicom_seg import as_bytes, make_seg
+    from NoduleClassifierLib.reports.dicom_sr import make_sr
+
+    findings = [
+        finding if to_series is None else replace(finding, outline=Volume(own.voxels, to_series @ own.affine))
+        for finding in case.findings
+        if (own := finding.outline)
+    ]
+    segmentation, images = make_seg(findings, series)
+    return {SEG_FILE: as_bytes(segmentation), SR_FILE: as_bytes(make_sr(case, segmentation, images))}
 
 
 def _nodule_files(number: int, name: str) -> dict[str, str]:

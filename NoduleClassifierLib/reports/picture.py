@@ -32,7 +32,7 @@ _CELL = np.array([1.04, 1.2])  # a tile with its gap and caption, in tile widths
 
 
 def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) -> None:
-    assert finding.outline and finding.measurements
+    assert finding.outline and finding.size
     above, beside = np.ceil(_CONTEXT_MM / finding.outline.grid.spacing[1:]).astype(int).tolist()
     outline = finding.outline.padded((0, above, beside))
     block = ct.crop(ct.grid.region(outline.grid.corners())).resampled(outline.grid, AIR_HU)
@@ -51,7 +51,7 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) ->
 
     title = f"{finding.name[:_LONGEST_NAME]}: {headline(finding)}"
     figure.text(0.5, 1 - 0.3 / height, title, ha="center", size=12, weight="bold", parse_math=False)
-    details = "; ".join(filter(None, (describe_classes(finding), describe_size(finding.measurements))))
+    details = "; ".join(filter(None, (describe_classes(finding), describe_size(finding.size))))
     figure.text(0.5, 1 - 0.58 / height, details, ha="center", size=10, parse_math=False)
     notice = textwrap.fill(f"{finding.message} Model: {model.name}. {model.notice}".strip(), 120)
     figure.text(0.5, 0.08 / height, notice, ha="center", va="bottom", size=8, parse_math=False)

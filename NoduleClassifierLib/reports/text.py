@@ -1,7 +1,11 @@
 """Findings in words."""
 
-from NoduleClassifierLib.core.finding import Case, Finding
+from NoduleClassifierLib.clinical.assessment import NoduleAssessment, assess
+from NoduleClassifierLib.clinical.inputs import Inputs
+from NoduleClassifierLib.core.facts import LUNG_RADS
+from NoduleClassifierLib.core.finding import Case, Finding, ModelInfo
 from NoduleClassifierLib.core.measurements import Measurements
+from NoduleClassifierLib.reports.advice import BROCK_NOTICE, TITLES, advice_lines, describe_advice
 
 NO_SLICE_SCORES = "This model scores the whole nodule, and gives no probability for single slices."
 _MEMBERS = {
@@ -47,30 +51,73 @@ def describe_characteristics(finding: Finding) -> str:
     return f"Looks (and how often readers agree): {', '.join(words)}" if finding.characteristics else ""
 
 
-def describe_details(finding: Finding) -> list[str]:
+def describe_comparisons(finding: Finding, model: ModelInfo) -> str:
+    """A model that estimates something else says so."""
+    others = (
+        f"{own.model.name} {percent(own.probability)}"
+        + ("" if own.model.notice == model.notice else f" ({own.model.notice})")
+        for own in finding.comparisons
+    )
+    return f"Other models: {', '.join(others)}" if finding.comparisons else ""
+
+
+def describe_measurements(finding: Finding) -> list[str]:
+    if (size := finding.size) is None:
+        return []
+    core = Inputs.of(finding).core_mm
+    return [
+        describe_size(size) + (", axes corrected by the reader" if size != finding.measurements else ""),
+        f"Mean diameter {size.mean_diameter_mm:.1f} mm, mean {size.mean_hu:.0f} HU"
+        + (f", solid core {core:.1f} mm" if core else ""),
+    ]
+
+
+def describe_details(finding: Finding, model: ModelInfo) -> list[str]:
     """The lines that go under a nodule's probability, or in its place."""
     lines = [
         describe_classes(finding),
-        describe_size(finding.measurements) if finding.measurements else "",
+        *describe_measurements(finding),
         finding.message,
         describe_characteristics(finding),
         describe_votes(finding),
+        describe_comparisons(finding, model),
         "" if finding.slices or finding.probability is None else NO_SLICE_SCORES,
     ]
     return [line for line in lines if line]
 
 
+def summary_cells(finding: Finding) -> tuple[str, str, str, str]:
+    """Mean diameter, volume, type and probability, for a table."""
+    if (size := finding.size) is None:
+        return "", "", "", "no result"
+    least = "\N{GREATER-THAN OR EQUAL TO}" if size.lower_bound else ""
+    chance = "none" if finding.probability is None else percent(finding.probability)
+    return (
+        f"{least}{size.mean_diameter_mm:.1f} mm",
+        f"{least}{size.volume_mm3:.0f} mm³",
+        finding.type or "",
+        chance,
+    )
+
+
 def describe_case(case: Case) -> str:
-    footer = f"Model: {case.model.name}. {case.model.notice}"
-    return "\n\n".join([*map(_describe_finding, case.findings), footer])
+    assessment = assess(case)
+    parts = [_describe_finding(case, *own) for own in zip(case.findings, assessment.nodules, strict=True)]
+    if assessment.exam:
+        parts.append(f"{TITLES[LUNG_RADS]} of the exam: {describe_advice(assessment.exam)}")
+    has_brock = any(own and own.brock.result for own in assessment.nodules)
+    footer = f"Model: {case.model.name}. {case.model.notice}" + (f"\n{BROCK_NOTICE}" if has_brock else "")
+    return "\n\n".join([*parts, footer])
 
 
 def headline(finding: Finding) -> str:
     return ("" if finding.probability is None else "malignancy probability ") + describe_probability(finding)
 
 
-def _describe_finding(finding: Finding) -> str:
-    if finding.measurements is None:
+def _describe_finding(case: Case, finding: Finding, nodule: NoduleAssessment | None) -> str:
+    if nodule is None:
         return f"{finding.name}: no result. {finding.message}"
+    advice = [f"{title}: {line}" for title, line in advice_lines(nodule, case.patient).items()]
     slices = [f"z = {one.position_mm:8.2f} mm  {percent(one.probability):>4}" for one in finding.slices]
-    return "\n  ".join([f"{finding.name}: {headline(finding)}", *describe_details(finding), *slices])
+    details = describe_details(finding, case.model)
+    return "\n  ".join([f"{finding.name}: {headline(finding)}", *details, *advice, *slices])

@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from NoduleClassifierLib.core.encoding import digest, roi_from_json, roi_to_json
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.files import file_stem, replacing
-from NoduleClassifierLib.core.measurements import measure
 from NoduleClassifierLib.core.roi import Box, Mask, Point, cut_block
 from NoduleClassifierLib.core.volume import Grid, Volume
 from shapes import ellipsoid, reoriented
@@ -78,30 +77,6 @@ def test_unusable_marks_say_why(roi, status, words):
     with pytest.raises(InputError, match=words) as refusal:
         cut_block(NUMBERED, roi)
     assert refusal.value.status is status
-
-
-@pytest.mark.parametrize(
-    ("diameters", "plane", "short"),
-    [((20, 12, 8), "axial", 12), ((12, 8, 20), "coronal", 12), ((6, 10, 16), "sagittal", 10)],
-)
-def test_axes_and_volume_of_ellipsoids(diameters, plane, short):
-    size = measure(ellipsoid(FINE, (0.1, 0.2, 0.15), diameters))
-    assert size.long_axis_mm == pytest.approx(max(diameters), abs=0.6)
-    assert size.volume_mm3 == pytest.approx(np.pi / 6 * np.prod(diameters), rel=0.02)
-    assert (size.plane, size.short_axis_mm) == (plane, pytest.approx(short, abs=0.6))
-
-
-def test_thick_slices_do_not_lengthen_a_nodule():
-    thick = Grid.axial((6, 31, 31), (5, 0.6, 0.6), (-9, -9, -12.5))
-    size = measure(ellipsoid(thick, (0, 0, 0), 9))  # two slices, each cutting a disc of 7.5 mm
-    assert size.long_axis_mm == pytest.approx(9, abs=0.6)
-
-
-def test_one_voxel_is_measured_between_its_faces():
-    size = measure(Volume(np.ones((1, 1, 1), bool), Grid.axial((1, 1, 1), (0.5, 0.8, 0.7), 0).affine))
-    assert (size.long_axis_mm, size.short_axis_mm, size.volume_mm3) == pytest.approx(
-        (0.8, 0.7, 0.28), abs=0.011
-    )
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):

@@ -107,8 +107,8 @@ def test_markups_are_read_in_their_own_coordinates(tmp_path, system, sign):
     ]
     path = tmp_path / "m.mrk.json"
     path.write_text(json.dumps({"markups": [one | {"coordinateSystem": system} for one in markups]}))
-    box = Box((1, 2, 3), (4, 5, 6), ((0, 1, 0), (-1, 0, 0), (0, 0, 1)), "m")
-    assert read_rois(path) == [Point((1, 2, 3), "A"), Point((1, 2, 3), "m"), box]
+    box = Box((1, 2, 3), (4, 5, 6), ((0, 1, 0), (-1, 0, 0), (0, 0, 1)))
+    assert read_rois(path) == [Point((1, 2, 3), "A"), Point((1, 2, 3)), box]
 
 
 @pytest.mark.parametrize(("system", "x"), [("LPS", 1), ("RAS", -1), ("0", -1)])
@@ -123,7 +123,7 @@ def test_each_label_is_a_nodule(tmp_path):
     labels[1, 1, 1:3], labels[4, 5, 5:8] = 2, 7
     write_volume(Volume(labels, GRID.affine), tmp_path / "m.nii.gz")
     masks = read_rois(tmp_path / "m.nii.gz")
-    assert [(mask.name, mask.volume.voxels.sum()) for mask in masks] == [("m label 2", 2), ("m label 7", 3)]
+    assert [(mask.name, mask.volume.voxels.sum()) for mask in masks] == [("Label 2", 2), ("Label 7", 3)]
     assert masks[1].volume.grid.to_lps([0, 0, 0]) == pytest.approx(GRID.to_lps([4, 5, 5]))
 
 

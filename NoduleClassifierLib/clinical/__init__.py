@@ -1,0 +1,1 @@
+"""Brock, Lung-RADS, Fleischner and growth, as pure functions of facts and sizes."""

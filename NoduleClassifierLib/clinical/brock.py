@@ -1,0 +1,43 @@
+"""The Brock (PanCan) full model with spiculation (McWilliams et al., NEJM 2013, table 2)."""
+
+import math
+
+from NoduleClassifierLib.clinical.inputs import Advice, Inputs, ask_for
+from NoduleClassifierLib.core.facts import NON_SOLID, PART_SOLID, SOLID, PatientFacts
+
+_BY_TYPE = {SOLID: 0.0, PART_SOLID: 0.3770, NON_SOLID: -0.1276}
+
+
+def brock(nodule: Inputs, patient: PatientFacts) -> tuple[float | None, Advice]:
+    """The risk of cancer, and what it rests on."""
+    if question := ask_for(
+        age=patient.age,
+        sex=patient.sex,
+        family_history=patient.family_history,
+        emphysema=patient.emphysema,
+        nodule_count=patient.nodule_count,
+        type=nodule.type,
+        spiculated=nodule.spiculated,
+        upper_lobe=nodule.facts.upper_lobe,
+    ):
+        return None, question
+    assert patient.age and patient.nodule_count and nodule.type
+    log_odds = (
+        -6.7892
+        + 0.0287 * (patient.age - 62)
+        + 0.6011 * (patient.sex == "female")
+        + 0.2961 * bool(patient.family_history)
+        + 0.2953 * bool(patient.emphysema)
+        - 5.3854 * ((nodule.long_axis_mm / 10) ** -0.5 - 1.58113883)  # the constant centres on 4 mm
+        + _BY_TYPE[nodule.type]
+        + 0.6581 * bool(nodule.facts.upper_lobe)
+        - 0.0824 * (patient.nodule_count - 4)
+        + 0.7729 * bool(nodule.spiculated)
+    )
+    risk = 1 / (1 + math.exp(-log_odds))
+    rule = (
+        f"{nodule.type}, {'' if nodule.spiculated else 'not '}spiculated, {nodule.long_axis_mm:.1f} mm long; "
+        "fitted on screened smokers aged 50 to 75"
+    )
+    rule += "" if 50 <= patient.age <= 75 else ", which this patient is not"
+    return round(risk, 6), Advice(f"{risk:.1%}" if risk >= 0.0005 else "<0.1%", rule)

@@ -1,0 +1,66 @@
+"""The Fleischner Society's 2017 guideline for incidental nodules."""
+
+import math
+
+from NoduleClassifierLib.clinical.inputs import Advice, Inputs, ask_for
+from NoduleClassifierLib.core.facts import NON_SOLID, SOLID, PatientFacts
+
+_NO_FOLLOW_UP = "no routine follow-up"
+_LYMPH_NODE_BELOW_MM = 10  # the guideline says "small"; this is Lung-RADS's limit
+
+
+def fleischner(nodule: Inputs, patient: PatientFacts) -> Advice:
+    if patient.cancer_or_immunosuppression or (patient.age and patient.age < 35):
+        return Advice("does not apply", "it is not for patients under 35, with cancer, or immunosuppressed")
+    size = _whole(nodule.mean_diameter_mm)
+    benign = bool(nodule.benign_pattern)
+    lymph_node = (
+        nodule.facts.lymph_node and nodule.type == SOLID and nodule.mean_diameter_mm < _LYMPH_NODE_BELOW_MM
+    )
+    needed: dict[str, object] = {}
+    if not (benign or lymph_node):
+        needed = {"nodule_count": patient.nodule_count, "type": nodule.type}
+        needed["benign_pattern"] = nodule.benign_pattern
+        if nodule.type == SOLID and (size <= 8 or patient.nodule_count != 1):
+            needed["high_risk"] = patient.high_risk
+    if question := ask_for(
+        age=patient.age, cancer_or_immunosuppression=patient.cancer_or_immunosuppression, **needed
+    ):
+        return question
+    if benign:
+        return Advice(_NO_FOLLOW_UP, "fat or a benign pattern of calcification")
+    if lymph_node:
+        return Advice(_NO_FOLLOW_UP, "a small nodule shaped like a lymph node")
+    single, band = patient.nodule_count == 1, "under 6" if size < 6 else "6 to 8" if size <= 8 else "over 8"
+    rule = f"{nodule.type}, {'single' if single else 'multiple'}, {size} mm ({band})"
+    if nodule.type != SOLID:
+        return Advice(_subsolid(nodule, size, single), rule)
+    if "high_risk" in needed:
+        rule += ", high risk" if patient.high_risk else ", low risk"
+    return Advice(_solid(size, single, bool(patient.high_risk)), rule)
+
+
+def _whole(mm: float) -> int:
+    return math.floor(mm + 0.5)
+
+
+def _solid(size: int, single: bool, high_risk: bool) -> str:
+    if size < 6:
+        return "optional CT at 12 months" if high_risk else _NO_FOLLOW_UP
+    if single and size > 8:
+        return "consider CT at 3 months, PET/CT or biopsy"
+    first = "6 to 12" if single else "3 to 6"
+    return f"CT at {first} months, then {'' if high_risk else 'optionally '}at 18 to 24"
+
+
+def _subsolid(nodule: Inputs, size: int, single: bool) -> str:
+    if not single:
+        then = "consider CT at 2 and 4 years" if size < 6 else "by the most suspicious nodule"
+        return f"CT at 3 to 6 months, then {then}"
+    if size < 6:
+        return _NO_FOLLOW_UP
+    if nodule.type == NON_SOLID:
+        return "CT at 6 to 12 months, then every 2 years to 5 years"
+    if nodule.core_mm and _whole(nodule.core_mm) >= 6:
+        return "CT at 3 to 6 months; a lasting core of 6 mm or more is highly suspicious"
+    return "CT at 3 to 6 months, then yearly for 5 years if stable with a core under 6 mm"

@@ -1,0 +1,130 @@
+"""What the reader knows or corrects. `None` is a fact that has not been given."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.measurements import Line, as_axes
+
+SOLID, PART_SOLID, NON_SOLID = TYPES = ("solid", "part-solid", "non-solid")
+LUNG_RADS, FLEISCHNER = "lung-rads", "fleischner"
+CATEGORIES = ("1", "2", "3", "4A", "4B", "4X")
+SIZE_FACTS = ("long_axis_mm", "short_axis_mm", "core_mm", "axes")  # they hold for one outline only
+_ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+def _choice(*choices: str) -> Any:
+    return field(default=None, metadata={"choices": choices})
+
+
+def _yes_or_no() -> Any:
+    return field(default=None, metadata={"choices": (True, False)})
+
+
+def _number(kind: type, low: float, high: float) -> Any:
+    return field(default=None, metadata={"kind": kind, "range": (low, high)})
+
+
+@dataclass(frozen=True)
+class _Facts:
+    def __post_init__(self) -> None:
+        for name, rule in self.askable().items():
+            value = getattr(self, name)
+            if value is not None and not _allows(rule, value):
+                raise InputError(f"The fact '{name}' is {value!r}. Give {_wanted(rule)}.")
+
+    @classmethod
+    def askable(cls) -> dict[str, Mapping[str, Any]]:
+        """Each fact's "choices", or its "kind" and "range"."""
+        return {own.name: own.metadata for own in fields(cls) if own.metadata}
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> Any:
+        """A value as a user types it. What cannot be understood stays text, which the class refuses."""
+        if name not in cls.askable():
+            raise InputError(f"'{name}' is none of these facts: {', '.join(cls.askable())}.")
+        rule, word = cls.askable()[name], text.strip().lower()
+        if "choices" in rule:
+            words = _ANSWERS if True in rule["choices"] else {own.lower(): own for own in rule["choices"]}
+            return words.get(word, text)
+        try:
+            return rule["kind"](word.replace(",", "."))
+        except ValueError:
+            return text
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class PatientFacts(_Facts):
+    guideline: str | None = _choice(LUNG_RADS, FLEISCHNER)
+    age: int | None = _number(int, 1, 120)
+    sex: str | None = _choice("female", "male")
+    family_history: bool | None = _yes_or_no()  # of lung cancer
+    emphysema: bool | None = _yes_or_no()
+    nodule_count: int | None = _number(int, 1, 200)  # in the whole scan, marked or not
+
+    baseline: bool | None = _yes_or_no()  # this is the first screening CT
+    incomplete: bool | None = _yes_or_no()  # or likely infection: Lung-RADS 0
+    other_finding: bool | None = _yes_or_no()  # a significant one: the S modifier
+
+    high_risk: bool | None = _yes_or_no()
+    cancer_or_immunosuppression: bool | None = _yes_or_no()
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The same nodule on an earlier CT. `clinical.assessment.pair` makes one."""
+
+    name: str
+    days: int
+    mean_diameter_mm: float
+    volume_mm3: float
+    lower_bound: bool = False
+    type: str | None = None
+    core_mm: float | None = None
+    category: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.days < 1:
+            raise InputError(f"The earlier CT is {self.days} days older. Give 1 or more days.")
+
+
+@dataclass(frozen=True)
+class NoduleFacts(_Facts):
+    """Type, spiculation and sizes take the place of what was predicted or measured."""
+
+    type: str | None = _choice(*TYPES)
+    spiculated: bool | None = _yes_or_no()
+    upper_lobe: bool | None = _yes_or_no()
+    long_axis_mm: float | None = _number(float, 0.1, 300)
+    short_axis_mm: float | None = _number(float, 0.1, 300)
+    core_mm: float | None = _number(float, 0.1, 300)  # the solid core's mean diameter
+    benign_pattern: bool | None = _yes_or_no()  # fat, or a benign pattern of calcification
+    lymph_node: bool | None = _yes_or_no()  # juxtapleural or perifissural, smooth and of benign shape
+    suspicious: bool | None = _yes_or_no()  # further signs: Lung-RADS 4X
+    new: bool | None = _yes_or_no()
+    earlier_category: str | None = _choice(*CATEGORIES)
+
+    axes: tuple[Line, Line] | None = None  # where the reader dragged them
+    earlier: Earlier | None = None
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        axes, earlier = document.get("axes"), document.get("earlier")
+        return replace(cls(**document), axes=axes and as_axes(axes), earlier=earlier and Earlier(**earlier))
+
+
+def _allows(rule: Mapping[str, Any], value: Any) -> bool:
+    if "choices" in rule:
+        return value in rule["choices"]
+    low, high = rule["range"]
+    return not isinstance(value, str) and low <= value <= high
+
+
+def _wanted(rule: Mapping[str, Any]) -> str:
+    if "choices" in rule:
+        return "yes or no" if True in rule["choices"] else " or ".join(rule["choices"])
+    return "a {}number from {:g} to {:g}".format("whole " * (rule["kind"] is int), *rule["range"])

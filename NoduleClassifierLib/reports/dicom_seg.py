@@ -1,0 +1,106 @@
+"""All outlines as a DICOM Segmentation of the source images."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import highdicom as hd
+import numpy as np
+import pydicom
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.version import VERSION
+from NoduleClassifierLib.imaging.dicom import DicomSeries
+from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
+
+PRODUCT = "NoduleClassifier"
+CATEGORY = Code("49755003", "SCT", "Morphologically Abnormal Structure")
+NODULE, LUNG = Code("27925004", "SCT", "Nodule"), Code("39607008", "SCT", "Lung")
+_LONGEST_LABEL_BYTES = 64
+# The standard wants these present, if empty. Anonymisers often remove them.
+_MAY_BE_EMPTY = (
+    "PatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+    "AccessionNumber",
+    "StudyID",
+    "StudyDate",
+    "StudyTime",
+    "ReferringPhysicianName",
+    "PositionReferenceIndicator",
+)
+
+
+def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.Segmentation, list[Any]]:
+    """The object, and the headers of the images that it refers to."""
+    outlines = [finding.outline.mask_on(series.grid).trimmed() for finding in findings if finding.outline]
+    corners = [np.rint(series.grid.to_index(own.affine[:3, 3])).astype(int) for own in outlines]
+    spans = [range(k, k + len(own.voxels)) for (k, _, _), own in zip(corners, outlines, strict=True)]
+    slices = sorted({k for span in spans for k in span})
+    frames = np.zeros((len(slices), *series.grid.shape[1:], len(outlines)), bool)
+    for n, (own, (k, row, column)) in enumerate(zip(outlines, corners, strict=True)):
+        first, (depth, height, width) = slices.index(k), own.voxels.shape
+        frames[first : first + depth, row : row + height, column : column + width, n] = own.voxels
+    images = [_header(series, k) for k in slices]
+    segmentation = hd.seg.Segmentation(
+        source_images=images,
+        pixel_array=frames,
+        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
+        segment_descriptions=[_describe(finding, n) for n, finding in enumerate(findings, 1)],
+        content_label="NODULES",
+        series_description="Lung nodules",
+        **new_series(9001),
+    )
+    return segmentation, images
+
+
+def new_series(number: int) -> dict[str, Any]:
+    return {
+        "series_instance_uid": hd.UID(),
+        "series_number": number,
+        "sop_instance_uid": hd.UID(),
+        "instance_number": 1,
+        "manufacturer": PRODUCT,
+        "manufacturer_model_name": PRODUCT,
+        "software_versions": VERSION,
+        "device_serial_number": "1",
+        "specific_character_set": "ISO_IR 192",
+    }
+
+
+def as_bytes(instance: hd.SOPClass) -> bytes:
+    file = io.BytesIO()
+    instance.save_as(file)
+    return file.getvalue()
+
+
+def label(name: str) -> str:
+    """A backslash would split a DICOM value in two."""
+    return name.replace("\\", "/").encode()[:_LONGEST_LABEL_BYTES].decode(errors="ignore").strip()
+
+
+def _header(series: DicomSeries, k: int) -> Any:
+    header = pydicom.dcmread(series.files[k], stop_before_pixels=True)
+    header.decode()  # from the image's character set, since the objects have their own
+    for keyword in _MAY_BE_EMPTY:
+        header.setdefault(keyword, "")
+    return header
+
+
+def _describe(finding: Finding, number: int) -> hd.seg.SegmentDescription:
+    algorithm = hd.AlgorithmIdentificationSequence(PRODUCT, codes.DCM.ArtificialIntelligence, VERSION)
+    return hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=label(finding.name),
+        segmented_property_category=CATEGORY,
+        segmented_property_type=NODULE,
+        algorithm_type="MANUAL" if finding.outline_given else "SEMIAUTOMATIC",
+        algorithm_identification=None if finding.outline_given else algorithm,
+        tracking_uid=hd.UID(),
+        tracking_id=label(finding.name),
+        anatomic_regions=[LUNG],
+        display_color=hd.color.CIELabColor.from_rgb(*(round(255 * part) for part in OUTLINE_COLOR)),
+    )

@@ -1,0 +1,40 @@
+"""The report: one printable page that needs no other file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from NoduleClassifierLib.clinical.assessment import assess
+from NoduleClassifierLib.core.files import replacing
+from NoduleClassifierLib.core.finding import Case
+from NoduleClassifierLib.core.version import VERSION
+from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.reports import advice, colors, key_images, text
+
+
+def write_html(case: Case, ct: Volume, identity: Mapping[str, str], path: Path) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    assessment = assess(case)
+    page = templates.get_template("report.html").render(
+        case=case,
+        exam=assessment.exam,
+        nodules=[
+            (finding, own, key_images.key_images(finding, ct) if finding.outline else [])
+            for finding, own in zip(case.findings, assessment.nodules, strict=True)
+        ],
+        identity=identity,
+        version=VERSION,
+        pixels=key_images.PIXELS,
+        advice=advice,
+        colors=colors,
+        text=text,
+    )
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8")

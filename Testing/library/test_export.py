@@ -1,0 +1,144 @@
+"""What `classify --out` writes, and facts on the command line."""
+
+import json
+import re
+
+import highdicom as hd
+import numpy as np
+import pytest
+
+from NoduleClassifierLib import (
+    InputError,
+    Mask,
+    NoduleFacts,
+    PatientFacts,
+    Point,
+    assess,
+    classify,
+    export,
+    read_ct,
+)
+from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.reports import dicom_sr
+from NoduleClassifierLib.reports.folder import read_case
+from shapes import ellipsoid
+from support import dicom_errors, patient_clicks, read_csv, read_seg
+
+HOSTILE = "=<script>a\\b 結節" + "é" * 40
+SMOOTH, SPICULATED = "--point=62,-30,9", "--point=-72,18,0"
+
+
+@pytest.fixture(scope="module")
+def exported(data, patient_folder, tmp_path_factory):
+    """Two of the outlines overlap, and one mark has no result."""
+    ct, (_, large, small, _) = read_ct(patient_folder), patient_clicks(data).values()
+    ball = Mask(ellipsoid(ct.crop(ct.grid.region(large, 8)).grid, large, 12), HOSTILE)
+    patient = PatientFacts("lung-rads", 65, "female", False, True, 4, baseline=True)
+    facts = {"large": NoduleFacts("part-solid", True, False, long_axis_mm=33)}
+    marks = Point(large, "large"), Point((0, 0, 900)), ball, Point(small)
+    out = tmp_path_factory.mktemp("export")
+    case = classify(ct, *marks, patient=patient, facts=facts, compare=["tmme"], out=out)
+    return ct, case, out, [finding for finding in case.findings if finding.outline]
+
+
+def test_both_segmentations_read_back_to_the_same_voxels(exported):
+    ct, _, out, findings = exported
+    segments = read_rois(out / "nodules.seg.nrrd")
+    for finding, in_seg, segment in zip(findings, read_seg(out, ct.grid), segments, strict=True):
+        expected = finding.outline.mask_on(ct.grid).voxels
+        assert np.array_equal(in_seg, expected)
+        assert np.array_equal(segment.volume.mask_on(ct.grid).voxels, expected)
+        assert segment.name == finding.name
+
+
+def test_the_dicom_objects_are_valid_and_refer_to_the_images(exported):
+    ct, case, out, findings = exported
+    assert dicom_errors(out) == []
+    seg, report = hd.seg.segread(out / "nodules-seg.dcm"), hd.sr.srread(out / "nodules-sr.dcm")
+    images = {hd.imread(file, lazy_frame_retrieval=True).SOPInstanceUID for file in ct.series.files}
+    assert {uids[2] for uids in seg.get_source_image_uids()} < images
+    assert report.PatientID == seg.PatientID == "LIDC-IDRI-0003"
+    groups = report.content.get_volumetric_roi_measurement_groups()
+    assert [group.referenced_segment.referenced_segment_numbers for group in groups] == [[1], [2], [3]]
+    names = dicom_sr.LONG_AXIS, dicom_sr.VOLUME, dicom_sr.MODEL_PROBABILITY, dicom_sr.BROCK_RISK
+    expected = (
+        33,
+        findings[0].size.volume_mm3,
+        100 * findings[0].probability,
+        100 * assess(case).nodules[0].brock_risk,
+    )
+    assert [groups[0].get_measurements(name)[0].value for name in names] == pytest.approx(expected)
+    assert not groups[2].get_measurements(dicom_sr.BROCK_RISK)
+
+
+def test_the_report_is_one_file_in_which_names_stay_text(exported):
+    _, case, out, findings = exported
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert re.findall(r'(?:href|src)="(.{10})', page) == ["data:image"] * 3 * len(findings)
+    assert "not a medical device" in page and "Other models: tmme" in page
+    rows = read_csv(out / "nodules.csv")
+    assert (rows[0]["long_axis_mm"], rows[1]["status"], rows[2]["name"]) == (
+        "33",
+        "outside_scan",
+        f"'{HOSTILE}",
+    )
+    assert assess(case).exam.result == ""  # one mark has no measurements
+    assert read_case(out).to_json() == case.to_json()
+
+
+def test_only_dicom_names_the_patient_and_no_file_outlives_its_export(exported, phantom, tmp_path):
+    ct, case, out, _ = exported
+
+    def naming(folder):
+        return {file.name for file in folder.iterdir() if b"LIDC-IDRI-0003" in file.read_bytes()}
+
+    assert naming(out) == {"nodules-seg.dcm", "nodules-sr.dcm"}
+    with pytest.raises(InputError, match="already exists"):
+        export(case, ct, out)
+    export(case, ct, tmp_path, identify=True)
+    assert naming(tmp_path) - naming(out) == {"report.html", "nodules.csv", "results.json"}
+    (tmp_path / "mine.txt").touch()
+    classify(phantom, NODULES[1].click, out=tmp_path, overwrite=True)
+    assert {file.name for file in tmp_path.iterdir() if not file.name.startswith("1-Smooth")} == {
+        "mine.txt",
+        "nodules.csv",
+        "nodules.seg.nrrd",
+        "report.html",
+        "results.json",
+    }
+
+
+def test_facts_and_an_earlier_ct_on_the_command_line(cli, phantom_file, tmp_path):
+    facts = "--fact=guideline=Lung-RADS", "--fact", "Nodule 1: benign pattern = No"
+    first = cli("classify", phantom_file, SMOOTH, *facts, "--fact=baseline=yes", "--out", tmp_path)
+    assert re.search(r"Lung-RADS v2022: [23], CT at", first.out)
+    assert "Brock risk of cancer: needs age, sex" in first.out
+    later = "--earlier", tmp_path, "--days", 200, "--pair", "Nodule 1", "--json"
+    printed = json.loads(cli("classify", phantom_file, SPICULATED, *facts, *later).out)
+    (nodule,) = printed["nodules"]
+    assert nodule["facts"]["earlier"]["category"] in ("2", "3")
+    assert 30 < nodule["assessment"]["growth"]["doubling_days"] < 45
+    assert (printed["exam"]["result"], nodule["assessment"]["guideline"]["rule"][:14]) == (
+        "4B",
+        "solid, growing",
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--fact=age=old"], "whole number from 1 to 120"),
+        (["--fact=age"], "Give it like"),
+        (["--fact=type=solid"], "Give it like"),
+        (["--fact=height=180"], "none of these facts"),
+        (["--fact=age=60", "--fact=age=61"], "given twice"),
+        (["--fact=Nodule 2:type=solid"], "names 0 nodules"),
+        (["--days=90"], "give all of"),
+        (["--days=90", "--pair=Nodule 1", "--earlier=absent"], "does not exist"),
+    ],
+)
+def test_facts_that_cannot_be_used_are_refused(cli, phantom_file, options, words):
+    run = cli("classify", phantom_file, SMOOTH, *options)
+    assert (run.code, run.err.count("\n"), words in run.err) == (2, 1, True)
