@@ -22,11 +22,13 @@ class NoduleClassifier(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         parent.title = _("Nodule Classifier")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Quantification")]
-        parent.dependencies = ["Markups", "Segmentations"]
+        parent.dependencies = ["Markups", "Models", "SegmentEditor", "Segmentations"]
         parent.contributors = ["The NoduleClassifier project"]
         parent.helpText = _(
             "Choose a chest CT and click a lung nodule. It is outlined and measured, and each of its slices "
-            "is tinted by the chance that radiologists would rate it malignant. "
+            "is tinted by the chance that radiologists would rate it malignant. Add facts about the patient "
+            "for Brock's risk, Lung-RADS or Fleischner, and export a report and DICOM objects. "
+            "Press N for the next nodule, and H to hide the overlay. "
             "Research software, not a medical device."
         )
         parent.acknowledgementText = _(
@@ -55,9 +57,10 @@ class NoduleClassifierWidget(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.logic.scoring.warm_up()
+        self.panel.set_entered(True)
 
     def exit(self) -> None:
-        self.panel.placing.stop()
+        self.panel.set_entered(False)
 
     def cleanup(self) -> None:
         self.panel.close()
@@ -66,7 +69,13 @@ class NoduleClassifierWidget(ScriptedLoadableModuleWidget):
 
 class NoduleClassifierTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
+        self.test_aWholeReading()
         self.test_marksOnThePhantomAreScored()
+
+    def test_aWholeReading(self) -> None:
+        from NoduleClassifierUi.self_test import read_the_sample
+
+        read_the_sample(self)
 
     def test_marksOnThePhantomAreScored(self) -> None:
         from NoduleClassifierUi.self_test import score_marks_on_the_phantom

@@ -10,13 +10,14 @@ import numpy as np
 import vtk
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.finding import Finding, SliceScore
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.reports.colors import probability_color
 from NoduleClassifierLib.reports.text import percent
 
 _GAP_PX = 12
-_LEGEND_PX = (84, 240)
+_LEGEND_PX = np.array([84, 240])
+_PLAIN_DPI = 72  # text grows with a dense screen's
 _AXIAL_COSINE = 0.98
 _LONGEST_NAME = 28
 
@@ -24,8 +25,8 @@ _LONGEST_NAME = 28
 def label_actor(finding: Finding, view_to_lps: Array) -> Any:
     name = finding.name if len(finding.name) <= _LONGEST_NAME else finding.name[: _LONGEST_NAME - 3] + "..."
     lines = [name if finding.probability is None else f"{name}: {percent(finding.probability)}"]
-    if (probability := _slice_probability(finding, view_to_lps)) is not None:
-        lines.append(_("This slice: {probability}").format(probability=percent(probability)))
+    if score := slice_in_view(finding, view_to_lps):
+        lines.append(_("This slice: {probability}").format(probability=percent(score.probability)))
     actor = vtk.vtkTextActor()
     # VTK reads text between dollar signs as mathematics, and a bar as a column break.
     actor.SetInput("\n".join(lines).replace("$", r"\$").replace("|", "\N{BROKEN BAR}"))
@@ -37,7 +38,7 @@ def place_beside(label: Any, renderer: Any, low: Array, high: Array, view: Array
     """Right of a box, or else left of it, above or below; in a corner if the box fills the view."""
     measured = [0.0, 0.0]
     label.GetSize(renderer, measured)
-    size, room = np.array(measured), view - (_LEGEND_PX[0], 0)
+    size, room = np.array(measured), view - (_legend_size(renderer)[0], 0)
     x, y = np.clip((low + high - size) / 2, 0, np.maximum(room - size, 0))
     before, after = low - _GAP_PX - size, high + _GAP_PX
     places = np.array([(after[0], y), (before[0], y), (x, after[1]), (x, before[1])])
@@ -65,21 +66,28 @@ def legend_actor() -> Any:
     return legend
 
 
-def place_legend(legend: Any, view: Array) -> None:
-    width, height = np.maximum(view, _LEGEND_PX[0])
-    legend.SetPosition(1 - _LEGEND_PX[0] / width, 0.3)
-    legend.SetPosition2((_LEGEND_PX[0] - _GAP_PX) / width, min(0.45, _LEGEND_PX[1] / height))
+def place_legend(legend: Any, renderer: Any, view: Array) -> None:
+    wide, tall = _legend_size(renderer)
+    width, height = np.maximum(view, wide)
+    legend.SetPosition(1 - wide / width, 0.3)
+    legend.SetPosition2((wide - _GAP_PX) / width, min(0.45, tall / height))
 
 
-def _slice_probability(finding: Finding, view_to_lps: Array) -> float | None:
-    assert finding.outline
+def _legend_size(renderer: Any) -> Array:
+    return _LEGEND_PX * renderer.GetRenderWindow().GetDPI() / _PLAIN_DPI
+
+
+def slice_in_view(finding: Finding, view_to_lps: Array) -> SliceScore | None:
+    """Only axial views show one."""
+    if not finding.outline or not np.linalg.det(view_to_lps):
+        return None
     normal, origin = view_to_lps[:3, 2] / np.linalg.norm(view_to_lps[:3, 2]), view_to_lps[:3, 3]
     if abs(normal[2]) < _AXIAL_COSINE:
         return None
     center = finding.outline.grid.corners().mean(0)
     z = center[2] + (origin - center) @ normal / normal[2]
     reach = finding.outline.grid.spacing[0] / 2
-    return next((own.probability for own in finding.slices if -reach <= z - own.position_mm < reach), None)
+    return next((own for own in finding.slices if -reach <= z - own.position_mm < reach), None)
 
 
 def _style(text: Any, size: int) -> None:

@@ -28,20 +28,27 @@ class Request:
 
 @dataclass(frozen=True)
 class Mark:
-    key: tuple[str, str]  # stays the same while the mark is moved, edited or renamed
-    name: str
     source: Source
+    item: str  # the ID of its point or segment
+    name: str
     request: Request | InputError
+
+    @property
+    def key(self) -> str:
+        return self.source.key(self.item)
+
+    @property
+    def digest(self) -> str:
+        return self.request.digest if isinstance(self.request, Request) else ""
 
 
 def current_marks(ct_node: Node, source: Source) -> list[Mark]:
-    node_id = source.node.GetID()
     try:
         ct, rois = read_ct(ct_node), read_marks(source.node, source.segment_id)
     except InputError as error:
-        return [Mark((node_id, source.segment_id), source.node.GetName(), source, error)]
+        return [Mark(source, source.segment_id, source.node.GetName(), error)]
     return [
-        Mark((node_id, item), source.node.GetName() if source.is_own else roi.name, source, _request(ct, roi))
+        Mark(source, item, source.node.GetName() if source.is_own else roi.name, _request(ct, roi))
         for item, roi in rois.items()
     ]
 

@@ -20,6 +20,10 @@ def to_ras(lps: ArrayLike) -> Array:
     return np.asarray(lps) @ RAS_TO_LPS[:3, :3]
 
 
+def to_lps(ras: ArrayLike) -> Array:
+    return to_ras(ras)  # the same two signs change
+
+
 def ijk_to_ras(volume: Volume) -> Array:
     return RAS_TO_LPS @ volume.grid.ijk_to_lps
 
@@ -39,7 +43,38 @@ def shows(slice_logic: Any, ct: Node) -> bool:
 
 def views_showing(ct: Node) -> list[Node]:
     logics = slicer.app.applicationLogic().GetSliceLogics() or ()
-    return [logic.GetSliceNode() for logic in logics if shows(logic, ct)]
+    views = (logic.GetSliceNode() for logic in logics if shows(logic, ct))
+    return [view for view in views if view.IsMappedInLayout()]  # earlier layouts leave views behind
+
+
+def add_helper(node: Node, display: Node, name: str) -> Node:
+    """Add a node that only shows a result. It is neither listed nor saved."""
+    node.SetName(name)
+    for own in (display, node):
+        own.SetHideFromEditors(True)
+        own.SetSaveWithScene(False)
+        slicer.mrmlScene.AddNode(own)
+        node.SetAndObserveDisplayNodeID(display.GetID())
+    return node
+
+
+def stored_files(ct: Node) -> list[str]:
+    """Those of a series that was loaded without the DICOM database."""
+    storage = ct.GetStorageNode()
+    count = storage.GetNumberOfFileNames() if storage else 0
+    return [storage.GetFullNameFromNthFileName(n) for n in range(count)]
+
+
+def are_different_patients(ct: Node, other: Node) -> bool:
+    """As far as the DICOM importer has filed both."""
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    items = (tree.GetItemByDataNode(node) for node in (ct, other))
+    return len({item and tree.GetItemAncestorAtLevel(item, "Patient") for item in items} - {0}) > 1
+
+
+def parent_transform(node: Node) -> Array:
+    """From where the node's own coordinates put it to where it is shown, in LPS."""
+    return _to_lps(node) @ RAS_TO_LPS
 
 
 def read_ct(node: Node) -> Volume:

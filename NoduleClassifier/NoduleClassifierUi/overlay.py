@@ -1,6 +1,6 @@
 """Findings drawn over their CT, in every slice view that shows it and in no other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from NoduleClassifierUi.tint import tint_actor
 class Overlay(slicer.util.VTKObservationMixin):
     """It adds nothing to the scene, and leaves the views' layers to the user."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_view_change: Callable[[], None]) -> None:
         super().__init__()
+        self._after_view_change, self._opacity = on_view_change, 1.0
         self._ct: Node = None
         self._findings: list[Finding] = []
         self._views: dict[str, _ViewOverlay] = {}
@@ -25,12 +26,12 @@ class Overlay(slicer.util.VTKObservationMixin):
         if self._layout:
             self._layout.connect("layoutChanged(int)", self._draw_all)
 
-    def show(self, ct: Node, findings: Sequence[Finding]) -> None:
-        self._ct, self._findings = ct, [finding for finding in findings if finding.outline]
+    def show(self, ct: Node, findings: Sequence[Finding], opacity: float) -> None:
+        self._ct, self._findings, self._opacity = ct, list(findings), opacity
         self._draw_all()
 
     def close(self) -> None:
-        self.show(None, [])
+        self.show(None, [], 0)
         self.removeObservers()
         if self._layout:
             self._layout.disconnect("layoutChanged(int)", self._draw_all)
@@ -45,12 +46,14 @@ class Overlay(slicer.util.VTKObservationMixin):
 
     def _on_view_change(self, node: Node, event: str) -> None:
         self._draw(node.GetLayoutName())
+        self._after_view_change()
 
     def _draw(self, name: str) -> None:
         if widget := self._layout.sliceWidget(name):
             if name not in self._views:
                 self._views[name] = _ViewOverlay()
-            self._views[name].draw(widget, self._findings if shows(widget.sliceLogic(), self._ct) else [])
+            findings = self._findings if shows(widget.sliceLogic(), self._ct) else []
+            self._views[name].draw(widget, findings, self._opacity)
 
 
 class _ViewOverlay:
@@ -58,7 +61,7 @@ class _ViewOverlay:
         self._legend = legend_actor()
         self._actors: list[Any] = []
 
-    def draw(self, widget: Any, findings: Sequence[Finding]) -> None:
+    def draw(self, widget: Any, findings: Sequence[Finding], opacity: float) -> None:
         if not findings and not self._actors:
             return
         renderer = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer()
@@ -74,12 +77,12 @@ class _ViewOverlay:
             corners = np.linalg.solve(to_lps[:3, :3], (finding.outline.grid.corners() - to_lps[:3, 3]).T).T
             low, high = np.maximum(corners.min(0)[:2], 0), np.minimum(corners.max(0)[:2], view)
             if corners[:, 2].min() <= 0 < corners[:, 2].max() and (low < high).all():
-                tints.append(tint_actor(finding, to_lps, low, high))
+                tints.append(tint_actor(finding, to_lps, low, high, opacity))
                 labels.append(label_actor(finding, to_lps))
                 place_beside(labels[-1], renderer, low, high, view)
         self._actors = [*tints, *labels]
         if any(finding.slices for finding in findings):
-            place_legend(self._legend, view)
+            place_legend(self._legend, renderer, view)
             self._actors.append(self._legend)
         for actor in self._actors:
             renderer.AddViewProp(actor)

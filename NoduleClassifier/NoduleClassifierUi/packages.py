@@ -1,4 +1,4 @@
-"""The Python packages that the worker needs."""
+"""The Python packages that scoring and reports need."""
 
 import subprocess
 from pathlib import Path
@@ -16,12 +16,17 @@ def packages_present() -> bool:
 
 
 def ensure_packages() -> None:
-    """Slicer asks the user before it installs anything."""
+    """Slicer asks once before it installs anything, and shows the progress."""
     try:
         slicer.packaging.pip_ensure(
             slicer.packaging.load_requirements(_REQUIREMENTS), requester="Nodule Classifier"
         )
-    except (RuntimeError, subprocess.CalledProcessError) as error:
-        raise InputError(
-            _("ONNX Runtime is missing. Go online, try again, and accept the installation.")
-        ) from error
+    except RuntimeError as error:
+        message = _("ONNX Runtime and Jinja are needed. Press the button again, and accept the installation.")
+        raise InputError(message) from error
+    except subprocess.CalledProcessError as error:
+        message = _(
+            "ONNX Runtime and Jinja could not be installed. Go online and press the button again, or bring "
+            "their wheels and run: PythonSlicer -m pip install --no-index -f FOLDER onnxruntime jinja2"
+        )
+        raise InputError(message) from error

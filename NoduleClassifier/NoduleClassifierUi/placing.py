@@ -1,6 +1,6 @@
 """Marking a nodule with the pointer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import count
 
 import slicer
@@ -22,9 +22,10 @@ class Placing(slicer.util.VTKObservationMixin):
         self.node: Node = None
         self._users_persistence = 0
 
-    def start(self, node_class: str, ct: Node) -> None:
+    def start(self, node_class: str, ct: Node, names_in_use: Collection[str]) -> None:
         self.stop()
-        self.node = _new_mark(node_class)
+        names = (_("Nodule {number}").format(number=number) for number in count(1))
+        self.node = new_mark(node_class, next(name for name in names if name not in names_in_use))
         # A click in a view of another scan would be scored on this one.
         self.node.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in views_showing(ct)])
         logic = slicer.app.applicationLogic()
@@ -60,9 +61,7 @@ class Placing(slicer.util.VTKObservationMixin):
         self._on_end(None)
 
 
-def _new_mark(node_class: str) -> Node:
-    names = (_("Nodule {number}").format(number=number) for number in count(1))
-    name = next(name for name in names if slicer.mrmlScene.GetFirstNodeByName(name) is None)
+def new_mark(node_class: str, name: str) -> Node:
     node = slicer.mrmlScene.AddNewNodeByClass(node_class, name)
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()

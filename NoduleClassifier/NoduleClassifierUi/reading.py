@@ -1,15 +1,17 @@
-"""What the scene stores about one CT: the model, the nodes that mark nodules, and the results."""
+"""What the scene stores about one CT: the model, the marks, the reader's notes, and the results."""
 
 import json
-from dataclasses import dataclass, field
+import uuid
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import slicer
 
 from NoduleClassifierLib.core.errors import require_format
+from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
 from NoduleClassifierLib.core.finding import Case
-from NoduleClassifierUi.nodes import Node
+from NoduleClassifierUi.nodes import Node, stored_files
 
 FORMAT_VERSION = 1
 _MODULE = "NoduleClassifier"
@@ -22,6 +24,23 @@ class Source:
     node: Node
     segment_id: str = ""
     is_own: bool = field(default=False, compare=False)  # the module hides and deletes only what it made
+    uid: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)  # imports change node IDs
+
+    def key(self, item: str) -> str:
+        """Names one of its nodules, also while that is moved, edited or renamed."""
+        return f"{self.uid}/{item}"
+
+
+@dataclass(frozen=True)
+class Note:
+    """What the reader has said about one nodule. It is kept here, and not in the user's nodes."""
+
+    name: str = ""
+    removed: bool = False
+    facts: NoduleFacts = field(default_factory=NoduleFacts)
+    sized_on: str = ""  # the digest of the mark whose sizes `facts` corrects
+    pair: str = ""  # the key of the same nodule on an earlier CT
+    days: int | None = None  # since then
 
 
 class Reading:
@@ -42,6 +61,7 @@ class Reading:
         node.SetAttribute("ModuleName", _MODULE)
         node.SetParameter("FormatVersion", str(FORMAT_VERSION))
         node.SetParameter("Model", model)
+        node.SetParameter("Files", json.dumps(stored_files(ct)))
         node.SetNodeReferenceID("CT", ct.GetID())
         return cls(node)
 
@@ -58,6 +78,11 @@ class Reading:
         return self._node.GetNodeReference("CT")
 
     @property
+    def files(self) -> list[str]:
+        """Those that the CT was first read from. A saved scene has a copy of its own."""
+        return self._read("Files") or []
+
+    @property
     def model(self) -> str:
         return self._node.GetParameter("Model")
 
@@ -69,20 +94,49 @@ class Reading:
 
     @property
     def case(self) -> Case | None:
-        stored = self._node.GetParameter("Case")
-        return Case.from_json(json.loads(stored)) if stored else None
+        stored = self._read("Case")
+        return Case.from_json(stored) if stored else None
 
     @case.setter
     def case(self, case: Case) -> None:
         self._node.SetParameter("Case", json.dumps(case.to_json(with_outlines=True)))
 
     @property
+    def patient(self) -> PatientFacts:
+        return PatientFacts(**self._read("Patient"))
+
+    @patient.setter
+    def patient(self, facts: PatientFacts) -> None:
+        self._node.SetParameter("Patient", json.dumps(facts.to_json()))
+
+    @property
+    def notes(self) -> dict[str, Note]:
+        return {
+            key: Note(**own | {"facts": NoduleFacts.from_json(own["facts"])})
+            for key, own in self._read("Notes").items()
+        }
+
+    @notes.setter
+    def notes(self, notes: dict[str, Note]) -> None:
+        self._node.SetParameter("Notes", json.dumps({key: asdict(note) for key, note in notes.items()}))
+
+    @property
     def sources(self) -> list[Source]:
         return list(self._sources_by_role().values())
 
+    def note(self, key: str, **changes: Any) -> None:
+        notes = self.notes
+        self.notes = notes | {key: replace(notes.get(key, Note()), **changes)}
+
     def add(self, source: Source) -> None:
-        """A whole segmentation takes the place of its single segments."""
+        """A whole segmentation takes the place of its single segments. Removed nodules come back."""
         sources = self._sources_by_role()
+        if same_node := [other for other in sources.values() if other.node is source.node]:
+            source = replace(source, uid=same_node[0].uid)
+            for key in self.notes:
+                uid, _, item = key.partition("/")
+                if uid == source.uid and source.segment_id in ("", item):
+                    self.note(key, removed=False)
         if source in sources.values() or Source(source.node) in sources.values():
             return
         if not source.segment_id:
@@ -90,9 +144,24 @@ class Reading:
         role = next(role for n in count(1) if (role := f"Mark{n}") not in sources)
         self._store(sources | {role: source})
 
+    def exchange(self, old: Source, old_key: str, new: Source, new_key: str) -> None:
+        """The new mark takes over a nodule's notes and pairs, and the place of a mark of the module's."""
+        self.notes |= {new_key: self.notes.get(old_key, Note())}
+        for reading in self.all_in_scene():
+            for key in (key for key, note in reading.notes.items() if note.pair == old_key):
+                reading.note(key, pair=new_key)
+        if old.is_own:
+            self._store({role: new if one == old else one for role, one in self._sources_by_role().items()})
+            self.remove(old)
+        else:
+            self.add(new)
+            self.note(old_key, removed=True)
+
     def remove(self, source: Source) -> None:
         self._store({role: other for role, other in self._sources_by_role().items() if other != source})
-        if source.is_own and not any(source in other.sources for other in self.all_in_scene()):
+        in_use = any(one.node is source.node for other in self.all_in_scene() for one in other.sources)
+        holds_more = source.segment_id and source.node.GetSegmentation().GetNumberOfSegments() > 1
+        if source.is_own and not in_use and not holds_more:
             slicer.mrmlScene.RemoveNode(source.node)
 
     def delete(self) -> None:
@@ -100,11 +169,12 @@ class Reading:
             self.remove(source)
         slicer.mrmlScene.RemoveNode(self._node)
 
+    def _read(self, parameter: str) -> Any:
+        return json.loads(self._node.GetParameter(parameter) or "{}") if self.is_readable else {}
+
     def _sources_by_role(self) -> dict[str, Source]:
-        marks = json.loads(self._node.GetParameter("Marks") or "{}") if self.is_readable else {}
-        sources = {
-            role: Source(self._node.GetNodeReference(role), **fields) for role, fields in marks.items()
-        }
+        marks = self._read("Marks")
+        sources = {role: Source(self._node.GetNodeReference(role), **own) for role, own in marks.items()}
         return {role: source for role, source in sources.items() if source.node}
 
     def _store(self, sources: dict[str, Source]) -> None:
@@ -112,13 +182,18 @@ class Reading:
             self._node.RemoveNodeReferenceIDs(role)
         for role, source in sources.items():
             self._node.SetNodeReferenceID(role, source.node.GetID())
-        marks = {role: {"segment_id": one.segment_id, "is_own": one.is_own} for role, one in sources.items()}
+        marks = {
+            role: {"segment_id": one.segment_id, "is_own": one.is_own, "uid": one.uid}
+            for role, one in sources.items()
+        }
         self._node.SetParameter("Marks", json.dumps(marks))
+        kept = tuple(source.key("") for source in sources.values())
+        self.notes = {key: note for key, note in self.notes.items() if key.startswith(kept)}
 
 
 def show_own_marks_of(ct: Node) -> None:
     """Hide the marks that the module made on other CTs."""
     readings = Reading.all_in_scene()
-    wanted = [source for reading in readings if reading.ct is ct for source in reading.sources]
+    wanted = [source for reading in readings if ct and reading.ct is ct for source in reading.sources]
     for source in (source for reading in readings for source in reading.sources if source.is_own):
         source.node.SetDisplayVisibility(source in wanted)

@@ -1,41 +1,27 @@
-"""Keeps a finding for every mark on the chosen CT.
-
-A finding is looked up by the digest of its mark and the CT around it, so one that no longer matches
-is never shown, whatever changes while the worker is busy.
-"""
+"""Keeps an entry for every mark in the scene, and has the worker score those of the chosen CT."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.finding import Case, Finding
+from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, find_model, model_checksum
+from NoduleClassifierUi.entries import Entry, Exam, match
 from NoduleClassifierUi.marks import Mark, Request, change_events, current_marks
 from NoduleClassifierUi.nodes import Node
 from NoduleClassifierUi.packages import ensure_packages, packages_present
-from NoduleClassifierUi.reading import Reading, Source, show_own_marks_of
+from NoduleClassifierUi.reading import Reading, Source
+from NoduleClassifierUi.timers import later
 from NoduleClassifierUi.worker_client import WorkerClient
 
 _SETTLE_MS = 15  # one edit fires many events
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A mark with its finding, or with why scoring it failed, or with neither while it waits."""
-
-    mark: Mark
-    finding: Finding | None = None
-    failure: str = ""
-
-    @property
-    def waiting(self) -> bool:
-        return self.finding is None and not self.failure
 
 
 class Scoring(slicer.util.VTKObservationMixin):
@@ -45,37 +31,46 @@ class Scoring(slicer.util.VTKObservationMixin):
         self.on_progress: Callable[[], None] = lambda: None  # only `stage` has changed
         self.ct: Node = None
         self.model = "default"
+        self.models = list(CLASSIFIERS)  # and the folders that the user has chosen
+        self.reading: Reading | None = None
         self.case: Case | None = None
-        self.entries: list[Entry] = []
+        self.entries_by_ct: dict[Node, list[Entry]] = {}
         self.stage = ""  # of the request in progress
         self.problem = ""  # with the stored reading as a whole
         self.worker = WorkerClient(self._on_stage, self._on_answer)
-        self._reading: Reading | None = None
-        self._marks: dict[Source, list[Mark]] = {}
-        self._failures: dict[str, str] = {}
+        self._marks: dict[tuple[Node, Source, str], list[Mark]] = {}
+        self.failures: dict[str, str] = {}  # by digest
+        self._compared: set[str] = set()  # digests, so that a comparison that fails is tried once
         self._in_progress: tuple[str, str] | None = None  # digest and model
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._rescan)
-        self._rescan()
+        self._timer = later(self.rescan)
+        self.rescan()
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.entries_by_ct.get(self.ct, [])
+
+    @property
+    def patient(self) -> PatientFacts:
+        return self.reading.patient if self.reading else PatientFacts()
 
     @property
     def busy(self) -> bool:
+        """Whether a nodule waits for its result. The other models' answers follow later."""
         return self._timer.isActive() or any(entry.waiting for entry in self.entries)
+
+    @property
+    def idle(self) -> bool:
+        return not self.busy and self._in_progress is None
 
     @property
     def is_from_another_version(self) -> bool:
         """Whether a reopened scene's results come from other weights than are installed now."""
-        with suppress(OSError, ValueError):  # the folder may be on another machine
-            folder = CLASSIFIERS.get(self.model, Path(self.model))
-            return self.case is not None and self.case.model.checksum != model_checksum(folder)
-        return False
+        return self.case is not None and _checksum(self.model) not in (None, self.case.model.checksum)
 
     def set_ct(self, node: Node) -> None:
         self.ct = node
-        self._marks.clear()
-        show_own_marks_of(node)
-        self._rescan()
+        self._compared.clear()
+        self.rescan()
 
     def set_model(self, model: str) -> None:
         """A bundled model's name, or a model folder's absolute path."""
@@ -83,21 +78,38 @@ class Scoring(slicer.util.VTKObservationMixin):
             from NoduleClassifierLib.inference.model_card import read_classifier_card  # imports SciPy
 
             read_classifier_card(find_model(Path(model))[0])  # a wrong folder should not cost the results
-        self.model, self.case = model, None
-        if self._reading:
-            self._reading.model = model
+        self.model = model
+        if self.reading:
+            self.reading.model = model
         self.retry()
 
-    def add(self, source: Source) -> None:
+    def open_reading(self) -> Reading:
         if self.ct is None or self.problem:
             raise InputError(self.problem or _("Choose a CT first."))
-        (self._reading or Reading.create(self.ct, self.model)).add(source)
-        self._rescan()
+        self.reading = self.reading or Reading.create(self.ct, self.model)
+        return self.reading
 
-    def remove(self, source: Source) -> None:
-        if self._reading:
-            self._reading.remove(source)
-        self._rescan()
+    def add(self, source: Source) -> None:
+        self.open_reading().add(source)
+        self.rescan()
+
+    def remove(self, entry: Entry) -> None:
+        if sum(own.mark.source == entry.mark.source for own in self.entries) == 1:
+            self.open_reading().remove(entry.mark.source)
+        else:
+            self.open_reading().note(entry.mark.key, removed=True)
+        self.rescan()
+
+    def note(self, entry: Entry, **changes: Any) -> None:
+        """Change fields of the entry's `Note`."""
+        self.open_reading().note(
+            entry.mark.key, **{"facts": entry.note.facts, "sized_on": entry.mark.digest, **changes}
+        )
+        self.rescan()
+
+    def set_patient(self, facts: PatientFacts) -> None:
+        self.open_reading().patient = facts
+        self.rescan()
 
     def warm_up(self) -> None:
         if packages_present():
@@ -111,83 +123,91 @@ class Scoring(slicer.util.VTKObservationMixin):
     def cancel(self) -> None:
         self.worker.stop()
         self._in_progress = None
-        self._failures |= dict.fromkeys((request.digest for request in self._waiting()), _("Cancelled."))
-        self._update()
+        self._compared.clear()
+        self.failures |= {entry.mark.digest: _("Cancelled.") for entry in self.entries if entry.waiting}
+        self.rescan()
         self.warm_up()
 
     def retry(self) -> None:
-        self._failures.clear()
-        self._update()
+        self.failures.clear()
+        self._compared.clear()
+        self.rescan()
 
     def close(self) -> None:
         self.removeObservers()
         self._timer.stop()
         self.worker.stop()
 
-    def _on_event(self, caller: Node, event: str) -> None:
-        self._marks = {own: marks for own, marks in self._marks.items() if caller not in (own.node, self.ct)}
-        if not self._timer.isActive():
-            self._timer.start(_SETTLE_MS)
-
-    def _rescan(self) -> None:
+    def rescan(self) -> None:
+        """Match the scene's marks with the stored findings, and give the worker its next request."""
         scene = slicer.mrmlScene
         self.removeObservers()
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent, scene.EndImportEvent):
             self.addObserver(scene, event, self._on_event)
         if scene.IsBatchProcessing():
-            self._marks, self.entries = {}, []  # nothing watches the nodes until the batch ends
+            self._marks, self.entries_by_ct = {}, {}  # nothing watches the nodes until the batch ends
             return
         if self.ct and not scene.IsNodePresent(self.ct):
             self.ct = None
-        self._open_reading()
-        sources = self._reading.sources if self._reading else []
-        self._marks = {
-            source: self._marks.get(source) or current_marks(self.ct, source) for source in sources
-        }
-        for node in {self.ct, *(source.node for source in sources)} - {None}:
+        self.entries_by_ct = match(self._exams(), self.failures)
+        for node in {node for ct, source, _uid in self._marks for node in (ct, source.node)}:
             for event in change_events(node):
                 self.addObserver(node, event, self._on_event)
         self._timer.stop()
-        self._update()
-
-    def _open_reading(self) -> None:
-        self._reading, self.case, self.problem = None, None, ""
-        for reading in Reading.all_in_scene():
-            if reading.ct is None:
-                if reading.is_readable:
-                    reading.delete()
-            elif reading.ct is self.ct:
-                try:
-                    reading.require_readable()
-                    self.case, self.model, self._reading = reading.case, reading.model, reading
-                except InputError as error:
-                    self.problem = str(error)
-
-    def _update(self) -> None:
-        """Match marks with findings, store those, and give the worker the next mark without one."""
-        findings = self.case.findings if self.case else ()
-        known = {own.fingerprint.inputs: own for own in findings if own.fingerprint}
-        self.entries = [self._entry(mark, known) for marks in self._marks.values() for mark in marks]
-        if self.case and self._reading:
-            self.case = replace(
-                self.case, findings=tuple(entry.finding for entry in self.entries if entry.finding)
-            )
-            self._reading.case = self.case
-        if self._in_progress is None and (waiting := self._waiting()):
-            self._in_progress, self.stage = (waiting[0].digest, self.model), ""
-            self.worker.submit(waiting[0].block, waiting[0].roi, self.model)
+        if self.case and self.reading:
+            findings = tuple(entry.finding for entry in self.entries if entry.finding)
+            self.case = self.reading.case = replace(self.case, findings=findings, patient=self.patient)
+        if self._in_progress is None:
+            self._submit_next()
         self.on_change()
 
-    def _entry(self, mark: Mark, known: dict[str, Finding]) -> Entry:
-        if isinstance(mark.request, InputError):
-            return Entry(mark, Finding.refused(mark.name, mark.request))
-        if finding := known.get(mark.request.digest):
-            return Entry(mark, replace(finding, name=mark.name))
-        return Entry(mark, failure=self._failures.get(mark.request.digest, ""))
+    def _on_event(self, caller: Node, event: str) -> None:
+        self._marks = {
+            own: marks for own, marks in self._marks.items() if caller not in (own[0], own[1].node)
+        }
+        if not self._timer.isActive():
+            self._timer.start(_SETTLE_MS)
 
-    def _waiting(self) -> list[Request]:
-        requests = (entry.mark.request for entry in self.entries if entry.waiting)
-        return [request for request in requests if isinstance(request, Request)]
+    def _exams(self) -> list[Exam]:
+        self.reading, self.case, self.problem = None, None, ""
+        exams, known, self._marks = [], self._marks, {}
+        for reading in Reading.all_in_scene():
+            ct = reading.ct
+            try:
+                reading.require_readable()
+                case = reading.case
+            except InputError as error:
+                self.problem = str(error) if ct and ct is self.ct else self.problem
+                continue
+            if ct is None:
+                reading.delete()
+                continue
+            places = [(ct, source, source.uid) for source in reading.sources]
+            self._marks |= {place: known.get(place) or current_marks(*place[:2]) for place in places}
+            exams.append(Exam(reading, [mark for place in places for mark in self._marks[place]], case))
+            if ct is self.ct:
+                self.reading, self.case, self.model = reading, case, reading.model
+        self.models = list(dict.fromkeys([*self.models, self.model]))
+        return exams
+
+    def _submit_next(self) -> None:
+        requests = [(own, own.mark.request) for own in self.entries if isinstance(own.mark.request, Request)]
+        self.stage = ""
+        for entry, request in requests:
+            if entry.waiting:
+                self._in_progress = request.digest, self.model
+                return self.worker.submit(request.block, request.roi, self.model)
+        if not self.case or self.is_from_another_version:
+            return None
+        others = {own: checksum for own in self.models if own != self.model and (checksum := _checksum(own))}
+        for entry, request in requests:
+            if (finding := entry.finding) and finding.probability is not None:
+                lacking = set(others.values()) - {own.model.checksum for own in finding.comparisons}
+                if lacking and request.digest not in self._compared:
+                    self._compared.add(request.digest)
+                    self._in_progress = request.digest, self.model
+                    return self.worker.compare(request.block, Case(self.case.model, (finding,)), list(others))
+        return None
 
     def _on_stage(self, stage: str) -> None:
         self.stage = stage
@@ -198,17 +218,23 @@ class Scoring(slicer.util.VTKObservationMixin):
         (digest, model), self._in_progress = self._in_progress, None
         if model == self.model:
             self._take(answer, digest)
-        self._rescan()
+        self.rescan()
 
     def _take(self, answer: Case | str, digest: str) -> None:
         if isinstance(answer, str):
-            self._failures[digest] = answer
-        elif (fingerprint := answer.findings[0].fingerprint) and fingerprint.inputs == digest:
+            self.failures[digest] = answer
+        elif not (fingerprint := answer.findings[0].fingerprint) or fingerprint.inputs != digest:
+            self.failures[digest] = _("The CT changed while it was being scored.")
+            self._marks.clear()
+        elif self.reading and any(entry.mark.digest == digest for entry in self.entries):
             # Findings of an earlier version of the model are scored again, so that a case never mixes two.
             earlier = self.case.findings if self.case and self.case.model == answer.model else ()
-            self.case = replace(answer, findings=(*earlier, *answer.findings))
-            if self._reading:
-                self._reading.case = self.case
-        else:
-            self._failures[digest] = _("The CT changed while it was being scored.")
-            self._marks.clear()
+            self.reading.case = replace(answer, findings=(*earlier, *answer.findings))
+            self._compared.discard(digest)
+            self.failures.pop(digest, None)
+
+
+def _checksum(model: str) -> str | None:
+    with suppress(OSError, ValueError):  # the folder may be on another machine
+        return model_checksum(CLASSIFIERS.get(model, Path(model)))
+    return None

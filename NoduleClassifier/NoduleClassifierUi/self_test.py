@@ -1,40 +1,95 @@
 """The self-test's body. It uses only what desktop Slicer and the test host both have."""
 
+import tempfile
 import time
 import unittest
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import slicer
 
-from NoduleClassifierLib.core.phantom import NODULES, make_phantom
+from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
-from NoduleClassifierUi.nodes import Node, ijk_to_ras, to_ras
+from NoduleClassifierUi.editing import as_segment
+from NoduleClassifierUi.nodes import to_ras
+from NoduleClassifierUi.packages import packages_present
 from NoduleClassifierUi.panel import Panel
+from NoduleClassifierUi.sample import add_phantom
 
 _PATIENCE_S = 120
 
 
 def wait_for_results(panel: Panel) -> None:
     deadline = time.monotonic() + _PATIENCE_S
-    while panel.scoring.busy:
+    while not panel.scoring.idle:
         if time.monotonic() > deadline:
             raise TimeoutError("The worker did not answer.")
         slicer.app.processEvents()
         time.sleep(0.002)
+    slicer.app.processEvents()  # the axes and surfaces follow
 
 
-def add_phantom() -> Node:
-    phantom = make_phantom()
-    ct = slicer.util.addVolumeFromArray(phantom.voxels, ijk_to_ras(phantom), "Synthetic phantom")
-    ct.GetDisplayNode().AutoWindowLevelOff()
-    ct.GetDisplayNode().SetWindowLevel(1500, -600)
-    slicer.util.setSliceViewerLayers(background=ct, fit=True)
-    return ct
+def _fresh_panel(test: unittest.TestCase) -> Panel:
+    if slicer.app.testingEnabled() and not packages_present():  # Slicer then installs nothing
+        test.skipTest("ONNX Runtime and Jinja are not installed.")
+    slicer.mrmlScene.Clear()
+    panel = slicer.util.getModuleWidget("NoduleClassifier").panel
+    panel.ui.modelSelector.currentIndex = panel.ui.modelSelector.findText("default")
+    return panel
+
+
+def read_the_sample(test: unittest.TestCase) -> None:
+    """Mark, edit an outline, give facts, save, reopen and export."""
+    panel = _fresh_panel(test)
+    ui = panel.ui
+    ui.sampleButton.click()
+    wait_for_results(panel)
+    test.assertEqual((ui.noduleTable.rowCount, len(panel.surfaces.nodes)), (3, 3))
+    test.assertIn("Other models: tmme", ui.detailsLabel.text)
+
+    ui.noduleTable.setCurrentCell(1, 0)
+    before = panel.table.chosen.finding.outline
+    source, segment_id = as_segment(panel.scoring, panel.table.chosen)
+    voxels = slicer.util.arrayFromSegmentBinaryLabelmap(source.node, segment_id, panel.scoring.ct)
+    test.assertEqual(voxels.sum(), before.voxels.sum())
+    voxels |= np.roll(voxels, 2, axis=2)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, source.node, segment_id, panel.scoring.ct)
+    wait_for_results(panel)
+    test.assertEqual(panel.scoring.entries[1].finding.outline.voxels.sum(), voxels.sum())
+
+    panel.scoring.set_patient(
+        PatientFacts(
+            "lung-rads", 65, "female", family_history=False, emphysema=True, nodule_count=3, baseline=True
+        )
+    )
+    ui.noduleTable.setCurrentCell(0, 0)
+    test.assertIn("needs whether in an upper lobe", ui.adviceLabel.text)
+    upper_lobe = panel.facts.nodule.fields["upper_lobe"]
+    upper_lobe.currentIndex = 1
+    test.assertRegex(ui.adviceLabel.text, r"Lung-RADS v2022: 4B.*\n.*Brock risk of cancer: \d+\.\d%")
+
+    stored = panel.scoring.case.to_json(with_outlines=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        test.assertTrue(slicer.mrmlScene.WriteToMRB(str(folder / "case.mrb")))
+        slicer.mrmlScene.Clear()
+        wait_for_results(panel)
+        test.assertEqual((ui.noduleTable.rowCount, ui.adviceLabel.text), (0, ""))
+        with patch.object(panel.scoring.worker, "submit") as submit:
+            test.assertTrue(slicer.mrmlScene.ReadFromMRB(str(folder / "case.mrb")))
+            slicer.app.processEvents()
+            panel.scoring.rescan()
+        submit.assert_not_called()
+        test.assertEqual(panel.scoring.case.to_json(with_outlines=True), stored)
+        panel.export(folder)
+        written = {path.name for path in (folder / "nodules-1").iterdir()}
+        test.assertEqual(written, {"report.html", "nodules.csv", "results.json", "nodules.seg.nrrd"})
 
 
 def score_marks_on_the_phantom(test: unittest.TestCase) -> None:
-    slicer.mrmlScene.Clear()
-    panel = slicer.util.getModuleWidget("NoduleClassifier").panel
+    panel = _fresh_panel(test)
     ui, (spiculated, smooth, calcified) = panel.ui, NODULES
     ct = add_phantom()
     ui.ctSelector.setCurrentNode(ct)
@@ -59,20 +114,19 @@ def score_marks_on_the_phantom(test: unittest.TestCase) -> None:
     test.assertEqual([entry.failure for entry in panel.scoring.entries], ["", "", ""])
     test.assertGreater(findings[spiculated.name].probability, 0.5)
     test.assertLess(findings[smooth.name].probability, 0.5)
-    test.assertAlmostEqual(findings[smooth.name].measurements.long_axis_mm, smooth.diameter_mm, delta=1.5)
+    test.assertAlmostEqual(findings[smooth.name].measurements.long_axis_mm, smooth.diameter_mm, delta=0.3)
     test.assertEqual(findings[calcified.name].outline.voxels.sum(), dense.sum())
     test.assertIn(percent(findings[spiculated.name].probability), ui.probabilityLabel.text)
 
     slices = findings[spiculated.name].slices
-    test.assertEqual(ui.sliceTable.rowCount, len(slices))
+    test.assertEqual(ui.sliceChart.columnCount, len(slices))
     if layout := slicer.app.layoutManager():
-        ui.sliceTable.setCurrentCell(0, 0)
-        offset = layout.sliceWidget("Red").sliceLogic().GetSliceOffset()
-        test.assertAlmostEqual(offset, slices[-1].position_mm, delta=0.01)
+        layout.sliceWidget("Red").sliceLogic().SetSliceOffset(slices[-1].position_mm)
+        test.assertEqual(panel.chart.current, slices[-1])
 
     ui.modelSelector.currentIndex = ui.modelSelector.findText("mvcnn")
     wait_for_results(panel)
-    test.assertEqual(ui.sliceTable.rowCount, 0)
+    test.assertEqual(ui.sliceChart.columnCount, 0)
     test.assertIn(NO_SLICE_SCORES, ui.detailsLabel.text)
     ui.modelSelector.currentIndex = ui.modelSelector.findText("default")
     wait_for_results(panel)

@@ -17,7 +17,7 @@ from NoduleClassifierLib.reports.colors import OUTLINE_COLOR, TINT_OPACITY, prob
 _LINE_PX = 2
 
 
-def tint_actor(finding: Finding, view_to_lps: Array, low: Array, high: Array) -> Any:
+def tint_actor(finding: Finding, view_to_lps: Array, low: Array, high: Array, opacity: float) -> Any:
     """Covers the view's pixels from `low` to `high`, with a border for the outline."""
     assert finding.outline
     start, stop = np.floor(low).astype(int) - 2 * _LINE_PX, np.ceil(high).astype(int) + 2 * _LINE_PX
@@ -35,6 +35,7 @@ def tint_actor(finding: Finding, view_to_lps: Array, low: Array, high: Array) ->
         used = np.flatnonzero(outline.voxels.any(axis=(1, 2)))
         colors[used, :3] = probability_color([score.probability for score in finding.slices])
         colors[used, 3] = TINT_OPACITY
+    colors[:, 3] *= opacity
     shown = np.where(_grown(inside) & ~inside, -1, k * inside)
     return _image_actor(np.rint(255 * colors).astype(np.uint8)[shown], start)
 
@@ -55,5 +56,6 @@ def _image_actor(rgba: Array, position: Array) -> Any:
     mapper.SetColorLevel(127.5)
     actor = vtk.vtkActor2D()
     actor.SetMapper(mapper)
+    actor.GetProperty().SetDisplayLocationToBackground()  # under the axes
     actor.SetPosition(*position.tolist())
     return actor

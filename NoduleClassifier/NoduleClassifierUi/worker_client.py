@@ -38,12 +38,10 @@ class WorkerClient:
         return self.process.waitForStarted(_PATIENCE_MS)
 
     def submit(self, block: Volume, roi: Roi, model: str) -> None:
-        self._busy = True
-        if self.start(model):
-            request = {"model": model, "block": volume_to_json(block), "roi": roi_to_json(roi)}
-            self.process.write(qt.QByteArray(json.dumps(request).encode() + b"\n"))
-        else:
-            self._answer(_("PythonSlicer could not be started. Check Slicer's installation."))
+        self._send(model, block, {"model": model, "roi": roi_to_json(roi)})
+
+    def compare(self, block: Volume, case: Case, models: list[str]) -> None:
+        self._send(models[0], block, {"models": models, "case": case.to_json(with_outlines=True)})
 
     def stop(self) -> None:
         """End the process. A request in progress gets no answer."""
@@ -52,6 +50,14 @@ class WorkerClient:
             self.process.closeWriteChannel()  # PythonSlicer is a launcher; its child ends with its input
             self.process.kill()
             self.process.waitForFinished(_PATIENCE_MS)
+
+    def _send(self, model: str, block: Volume, request: dict[str, object]) -> None:
+        self._busy = True
+        if self.start(model):
+            line = json.dumps(request | {"block": volume_to_json(block)})
+            self.process.write(qt.QByteArray(line.encode() + b"\n"))
+        else:
+            self._answer(_("PythonSlicer could not be started. Check Slicer's installation."))
 
     def _read(self) -> None:
         *lines, self._received = (self._received + self.process.readAllStandardOutput().data()).split(b"\n")

@@ -183,11 +183,20 @@ def scanners(rows):
     show(["Scan", "AUC", "Probability moves: median, 95%", "Dice", "No probability"], lines)
 
 
+def sizes(rows):
+    lines = []
+    for source in ("mask", "click"):
+        answers = [(row, RESULTS[row.nodule_id][source]) for row in rows]
+        offsets = [own["long_axis_mm"] - size(row) for row, own in answers if own["long_axis_mm"]]
+        lines.append([source, *(f"{mm:+.2f}" for mm in np.quantile(offsets, [0.5, 0.05, 0.95]))])
+    show(["Long axis less diameter_mm", "Median", "5%", "95%"], lines)
+
+
 def mean_of(answers, key):
     return np.mean([answer[key] for answer in answers])
 
 
 if __name__ == "__main__":
     RESULTS = json.loads(Path(sys.argv[1]).read_text())
-    for table in (headline, subgroups, diagnoses, ranges, characteristics, clicks, scanners):
+    for table in (headline, subgroups, diagnoses, ranges, characteristics, clicks, scanners, sizes):
         table(read_manifest(DATA / "stacks" / "manifest.csv"))

@@ -16,13 +16,14 @@ COMMAND = Path(sys.executable).with_name("nodule-classifier")
 NODULES = {"13 mm nodule": "0003-2", "31 mm nodule": "0003-1"}
 
 
-def report(name, action, repeats=9):
+def report(name, action, repeats=9, between=lambda: None):
     """The median, after one run to warm up."""
     times = []
     for _ in range(repeats + 1):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
+        between()
     print(f"{name:62} {1000 * median(times[1:]):8.0f} ms", flush=True)
 
 
@@ -78,15 +79,25 @@ def time_panel(patient, clicks, scratch):
 
     nudges = count(step=0.01)  # the same point again would be answered from the scene
 
-    def mark_and_remove(click):
+    def mark(click):
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
         node.AddControlPoint((to_ras(click) + next(nudges)).tolist())
         panel.scoring.add(Source(node))
+        while panel.scoring.busy:
+            slicer.app.processEvents()
+            time.sleep(0.002)
+        slicer.app.processEvents()  # draws
+
+    def remove():
         wait_for_results(panel)
-        slicer.mrmlScene.RemoveNode(node)
+        slicer.mrmlScene.RemoveNode(panel.scoring.entries[0].mark.source.node)
+        wait_for_results(panel)
 
     for name, click in clicks.items():
-        report(f"Slicer test host, point to overlay, {name}", lambda click=click: mark_and_remove(click))
+        report(f"Slicer test host, point to overlay, {name}", lambda click=click: mark(click), between=remove)
+    for click in clicks.values():
+        mark(click)
+    report("Slicer test host, export of both nodules", lambda: panel.export(scratch), 3)
     host.widget.cleanup()
 
 

@@ -31,6 +31,8 @@ def panel(host, slicer, capfd):
     panel = host.widget.panel
     slicer.mrmlScene.Clear()
     panel.ui.modelSelector.currentIndex = 0
+    panel.ui.tabs.currentIndex, panel.ui.existingSection.collapsed = 0, True
+    del panel.scoring.models[3:]
     yield panel
     panel.placing.stop()
     assert "Traceback" not in capfd.readouterr().err
@@ -57,7 +59,7 @@ def results(panel):
 
 @pytest.fixture
 def ct(panel):
-    from NoduleClassifierUi.self_test import add_phantom
+    from NoduleClassifierUi.sample import add_phantom
 
     node = add_phantom()
     panel.ui.ctSelector.setCurrentNode(node)

@@ -1,9 +1,5 @@
 """The module as a reader meets it: a real pointer, and the pixels on the screen."""
 
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -11,7 +7,7 @@ from NoduleClassifierLib import Point, classify
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.reports.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
-from support import patient_clicks
+from shapes import ellipsoid
 
 SPICULATED, SMOOTH, _ = NODULES
 RIGHT_BUTTON, WHEEL_UP = 3, 4
@@ -55,6 +51,8 @@ def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, p
     assert not panel.ui.clickButton.checked
     assert "not a medical device" in panel.ui.noticeLabel.text
 
+    user.look_at(ras(SPICULATED.center))
+    panel.axes.show(None)
     here = next(one for one in finding.slices if one.position_mm == 0)
     assert_tinted(user, ras(SPICULATED.center) + np.array([4, 4, 0]), here.probability)
     seen = user.see()
@@ -73,20 +71,34 @@ def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, p
     assert list(labels(slicer, "Green")[0]) == [f"Nodule 1: {percent(finding.probability)}"]
 
 
-def test_picking_a_slice_jumps_there_and_the_label_follows_the_wheel(panel, ct, user, results, slicer):
+def test_a_click_on_the_chart_jumps_there_and_all_follows_the_wheel(panel, ct, user, results, slicer):
     click_nodule(user, panel, SPICULATED)
     slices = results()[0].slices
-    assert panel.ui.sliceTable.rowCount == len(slices)
-    user.pick_row(panel.ui.sliceTable, len(slices) - 2)
+    assert panel.ui.sliceChart.columnCount == len(slices)
+    user.pick_cell(panel.ui.sliceChart, 0, 1)
     red = slicer.app.layoutManager().sliceWidget("Red").sliceLogic()
     assert red.GetSliceOffset() == pytest.approx(slices[1].position_mm)
     assert_tinted(user, [72, -18, slices[1].position_mm], slices[1].probability)
     user.click_at([100, 10, slices[1].position_mm], WHEEL_UP)
     assert red.GetSliceOffset() == pytest.approx(slices[2].position_mm)
     assert next(iter(labels(slicer)[0])).endswith(f"This slice: {percent(slices[2].probability)}")
+    assert (
+        panel.ui.sliceLabel.text
+        == f"Slice at {slices[2].position_mm:.1f} mm: {percent(slices[2].probability)}"
+    )
     red.SetSliceOffset(30)
+    assert panel.chart.current is None
     assert not labels(slicer)[0]
     assert not is_colored(user.see()[:, :-90]).any()
+
+
+def test_a_result_that_arrives_while_placing_does_not_take_the_click(panel, ct, user, results, points):
+    points(SPICULATED.center)
+    panel.ui.clickButton.click()
+    results()
+    user.look_at(ras(SMOOTH.center))
+    user.click_at(ras(SMOOTH.center))
+    assert [finding.name for finding in results()] == ["F-1", "Nodule 1"]
 
 
 def test_drawing_a_box(panel, ct, user, results):
@@ -98,7 +110,7 @@ def test_drawing_a_box(panel, ct, user, results):
     user.click_at(center + np.array([7, 7, 0]))
     (finding,) = results()
     assert panel.scoring.entries[0].mark.request.roi.size == pytest.approx((14, 14, 14), abs=0.5)
-    assert finding.measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=1.5)
+    assert finding.measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=0.3)
 
 
 @pytest.mark.parametrize("corners", [0, 1])
@@ -118,7 +130,8 @@ def test_a_model_without_slice_scores_says_so_and_shows_none(panel, ct, user, re
     (finding,) = results()
     user.look_at(ras(SPICULATED.center))
     assert NO_SLICE_SCORES in panel.ui.detailsLabel.text
-    assert not panel.ui.sliceTable.visible
+    assert not panel.ui.sliceChart.visible
+    panel.axes.show(None)
     assert list(labels(slicer)[0]) == [f"F-1: {percent(finding.probability)}"]
     seen = user.see()
     assert is_colored(seen).sum() > 200
@@ -143,35 +156,56 @@ def test_a_click_in_a_view_of_another_scan_marks_nothing(panel, ct, user, result
     click_nodule(user, panel, SMOOTH)
     assert results() == []
     user.click_at(ras(SMOOTH.center), view="Green")
-    assert results()[0].measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=1.5)
+    assert results()[0].measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=0.3)
 
 
-def test_the_panel_and_the_command_line_agree_on_a_real_series(
-    panel, user, results, slicer, data, patient_folder
+def test_the_overlay_fades_and_hides(panel, ct, user, results, slicer):
+    click_nodule(user, panel, SPICULATED)
+    results()
+    panel.ui.opacitySlider.value = 4
+    user.wait()
+    panel.axes.show(None)
+    assert 0.02 < np.ptp(user.see()[user.pixel_of(ras(SPICULATED.center) + np.array([4, 4, 0]))]) < 0.12
+    panel.ui.opacitySlider.value = panel.ui.opacitySlider.maximum
+    user.hit("h")
+    assert not is_colored(user.see()).any()
+    assert not panel.surfaces.nodes
+    user.hit("h")
+    assert is_colored(user.see()).any()
+    (surface,) = panel.surfaces.nodes.values()
+    assert surface.GetPolyData().GetCenter() == pytest.approx(ras(SPICULATED.center), abs=3)
+
+
+def test_a_dragged_axis_counts_until_the_outline_changes(panel, ct, user, results, slicer):
+    click_nodule(user, panel, SMOOTH)
+    user.pick_cell(panel.ui.noduleTable, 0, 1)
+    measured = results()[0].size
+    start, end = ras(measured.axes[0])
+    assert slicer.util.arrayFromMarkupsControlPoints(panel.axes.lines[0]) == pytest.approx(
+        np.array([start, end])
+    )
+    user.drag(end, start + (end - start) * 10 / measured.long_axis_mm)
+    assert results()[0].size.long_axis_mm == pytest.approx(10, abs=0.3)
+    assert panel.ui.noduleTable.item(0, 1).text() == f"{results()[0].size.mean_diameter_mm} mm"
+    assert "corrected by the reader" in panel.ui.detailsLabel.text
+    panel.scoring.entries[0].mark.source.node.SetNthControlPointPosition(0, *ras(SPICULATED.center))
+    assert results()[0].size == results()[0].measurements
+
+
+def test_where_a_click_finds_nothing_a_drawn_outline_is_measured(
+    panel, ct, user, results, host, slicer, phantom
 ):
-    from slicer_host.patient import load_series
-
-    panel.ui.ctSelector.setCurrentNode(load_series(patient_folder))
-    clicks = patient_clicks(data).values()
-    for click in clicks:
-        user.look_at(ras(click))
-        user.press(panel.ui.clickButton)
-        user.click_at(ras(click))
-        placed = slicer.mrmlScene.GetFirstNodeByName(f"Nodule {len(results())}")
-        assert list(placed.GetNthControlPointPosition(0)) == pytest.approx(ras(click), abs=0.3)
-        placed.SetNthControlPointPosition(0, *ras(click))  # a pointer is only as exact as a screen pixel
-
-    script = "from NoduleClassifierLib.cli.app import main; main()"
-    arguments = [
-        "classify",
-        patient_folder,
-        "--json",
-        *("--point={},{},{}".format(*click) for click in clicks),
+    user.look_at(wall := (130, 0, 0))
+    user.press(panel.ui.clickButton)
+    user.click_at(wall)
+    assert results()[0].size is None
+    assert "There is no nodule here" in panel.ui.detailsLabel.text
+    user.press(panel.ui.editButton)
+    ball = ellipsoid(phantom.grid, ras(wall), 10).voxels.astype(np.uint8)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(
+        ball, host.editor.segmentation, host.editor.segment_id, ct
+    )
+    host.select_module("NoduleClassifier")
+    assert [(one.name, one.size.volume_mm3) for one in results()] == [
+        ("Nodule 1", pytest.approx(524, rel=0.05))
     ]
-    printed = json.loads(subprocess.check_output([sys.executable, "-c", script, *arguments]))["nodules"]
-    assert len(printed) == 4
-    for row, (finding, expected) in enumerate(zip(results(), printed, strict=True)):
-        assert finding.probability == pytest.approx(expected["probability"], abs=1e-3)
-        assert finding.measurements.volume_mm3 == pytest.approx(expected["volume_mm3"], abs=0.1)
-        assert finding.to_json()["slices"] == [pytest.approx(one, abs=1e-3) for one in expected["slices"]]
-        assert panel.ui.noduleTable.item(row, 2).text() == percent(expected["probability"])

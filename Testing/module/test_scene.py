@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import json
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -102,6 +103,7 @@ def test_loading_files(panel, ct, user, results, points, slicer, phantom, tmp_pa
     slicer.mrmlScene.RemoveNode(marks)
     write_volume(ellipsoid(phantom.grid, SPICULATED.center, 20), files[1])
     (tmp_path / "junk.mrk.json").write_text("junk")
+    panel.ui.existingSection.collapsed = False
     for path in (*files, tmp_path / "junk.mrk.json"):
         FileDialog.answer = str(path)
         user.press(panel.ui.loadButton)
@@ -129,6 +131,7 @@ def test_model_folders(panel, ct, user, results, points, slicer, phantom, tmp_pa
     assert "holds a segmenter" in panel.ui.messageLabel.text
     assert choose(three_class_model(tmp_path / "three")) == [pytest.approx(0.8)]
     assert "benign 20%, primary 50%, metastatic 30%" in panel.ui.detailsLabel.text
+    assert [own.model.name for own in results()[0].comparisons] == [*CLASSIFIERS, "tmme", "tmme"]
 
 
 def test_the_views_move_to_an_existing_mark(ct, results, points, slicer):
@@ -207,7 +210,7 @@ def test_a_saved_scene_opens_on_its_ct_without_scoring_again(
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "case.mrb"))
     slicer.mrmlScene.Clear()
     assert results() == []
-    monkeypatch.setattr(panel.scoring.worker, "submit", lambda *request: pytest.fail("scored again"))
+    monkeypatch.setattr(panel.scoring.worker, "_send", lambda *request: pytest.fail("scored again"))
     monkeypatch.setattr("NoduleClassifierUi.scoring.model_checksum", lambda folder: "newer weights")
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
     user.wait()
@@ -246,7 +249,7 @@ def test_every_point_of_a_file_is_scored(panel, ct, results, phantom, tmp_path):
     )
     path = tmp_path / "all.mrk.json"
     path.write_text(json.dumps({"@schema": f"{schema}markups-schema-v1.0.3.json#", "markups": markups}))
-    panel.load(str(path))
+    panel.existing.load(str(path))
     assert probabilities(results()) == expected(phantom, SMOOTH.click, CALCIFIED.click, SPICULATED.click)
 
 
@@ -281,3 +284,12 @@ def test_declining_the_installation_says_what_to_do(panel, ct, slicer, monkeypat
     panel.ui.clickButton.click()
     assert "accept the installation" in panel.ui.messageLabel.text
     assert not panel.ui.clickButton.checked
+
+
+def test_being_offline_says_what_to_do(panel, ct, slicer, monkeypatch):
+    def fail(requirements, requester):
+        raise subprocess.CalledProcessError(1, "pip")
+
+    monkeypatch.setattr(slicer.packaging, "pip_ensure", fail)
+    panel.ui.clickButton.click()
+    assert "Go online" in panel.ui.messageLabel.text

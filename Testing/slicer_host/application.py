@@ -7,13 +7,13 @@ import sys
 from types import SimpleNamespace
 
 import slicer
-from PySide6.QtWidgets import QApplication, QGridLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
 from slicer_host import packaging, pythonqt, scripted_module, widgets
 from slicer_host.scene import create_scene
-from slicer_host.views import qMRMLLayoutManager
+from slicer_host.views import ThreeDView, qMRMLLayoutManager
 
-_PANEL_WIDTH = 390
+_PANEL_WIDTH = 420
 
 
 class qSlicerScriptedLoadableModuleWidget:
@@ -28,12 +28,21 @@ class Host:
         self.qt_application = QApplication([])
         self.logic = create_scene(scratch)
         self.layout = qMRMLLayoutManager(self.logic)
+        self.three_d = ThreeDView(self.logic)
+        self.editor = widgets.qMRMLSegmentEditorWidget()
         self._install_stand_ins()
         _put_python_slicer_on_path(scratch)
         self.window, panel = self._open_window()
         self.widget = _load_module(module_file, panel)
 
+    def select_module(self, name):
+        """The panel stays in view, so that tests can watch it."""
+        (self.widget.enter if name == self.widget.moduleName else self.widget.exit)()
+
     def _install_stand_ins(self):
+        slicer.util.selectModule = self.select_module
+        editor = qSlicerScriptedLoadableModuleWidget(SimpleNamespace(editor=self.editor))
+        slicer.modules.segmenteditor = SimpleNamespace(widgetRepresentation=lambda: editor)
         pythonqt.replacements.update(QUiLoader=widgets.ui_loader, QFileDialog=widgets.FileDialog)
         i18n = SimpleNamespace(tr=lambda text: text, translate=lambda context, text: text)
         sys.modules["qt"] = pythonqt
@@ -50,25 +59,31 @@ class Host:
             applicationLogic=lambda: self.logic,
             layoutManager=lambda: pythonqt.to_pythonqt(self.layout),
             moduleManager=lambda: manager,
+            commandOptions=lambda: SimpleNamespace(noMainWindow=False),
+            testingEnabled=lambda: False,
             processEvents=self.qt_application.processEvents,
         )
 
     def _open_window(self):
         window, panel = QWidget(), QWidget()
-        panel.setFixedWidth(_PANEL_WIDTH)
+        scrolling = QScrollArea(widgetResizable=True)
+        scrolling.setFixedWidth(_PANEL_WIDTH)
         QVBoxLayout(panel).setContentsMargins(0, 0, 0, 0)
         grid = QGridLayout(window)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
-        grid.addWidget(panel, 0, 0, 2, 1)
+        scrolling.setWidget(panel)
+        grid.addWidget(scrolling, 0, 0, 3, 1)
         views = [self.layout.sliceWidget(name).sliceView() for name in self.layout.sliceViewNames()]
-        for view, place in zip(views, [(0, 1, 2, 1), (0, 2), (1, 2)], strict=True):
+        views.append(self.three_d)
+        for view, place in zip(views, [(0, 1, 3, 1), (0, 2), (1, 2), (2, 2)], strict=True):
             grid.addWidget(view._canvas, *place)
         grid.setColumnStretch(1, 13)
         grid.setColumnStretch(2, 7)
-        window.setGeometry(0, 0, 1400, 760)
+        window.setGeometry(0, 0, 1400, 880)
         window.setFixedSize(window.size())
         window.show()
+        window.activateWindow()
         self.qt_application.processEvents()
         for view in views:
             view._connect()

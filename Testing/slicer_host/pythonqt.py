@@ -23,6 +23,9 @@ class _Flag(int):
         flag.member = member
         return flag
 
+    def __or__(self, other):
+        return _Flag(self.member | other.member)
+
 
 def to_pyside(value):
     if isinstance(value, _Flag):

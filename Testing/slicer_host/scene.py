@@ -11,6 +11,7 @@ _LOGICS = {
     "Volumes": slicer.vtkSlicerVolumesLogic,
     "SubjectHierarchy": slicer.vtkSlicerSubjectHierarchyModuleLogic,
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
+    "Models": slicer.vtkSlicerModelsLogic,
     "Markups": slicer.vtkSlicerMarkupsLogic,
 }
 _DISPLAYABLE_MANAGERS = (

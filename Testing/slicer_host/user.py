@@ -29,16 +29,44 @@ class User:
         assert button.isVisible() and button.isEnabled()
         self._click(button.mapToGlobal(button.rect().center()), LEFT)
 
-    def pick_row(self, table, row):
+    def pick_cell(self, table, row, column=0):
         self.wait()
         table = to_pyside(table)
-        table.scrollToItem(table.item(row, 0))
-        self._click(table.viewport().mapToGlobal(table.visualItemRect(table.item(row, 0)).center()), LEFT)
+        table.scrollToItem(item := table.item(row, column))
+        self._click(table.viewport().mapToGlobal(table.visualItemRect(item).center()), LEFT)
+
+    def open_tab(self, tabs, title):
+        self.wait()
+        bar = to_pyside(tabs).tabBar()
+        titles = [bar.tabText(n) for n in range(bar.count())]
+        self._click(bar.mapToGlobal(bar.tabRect(titles.index(title)).center()), LEFT)
+
+    def choose(self, selector, text):
+        """Without a window manager, an open list takes no clicks."""
+        selector = to_pyside(selector)
+        assert selector.isVisible() and selector.isEnabled()
+        titles = [selector.itemText(n) for n in range(selector.count())]
+        selector.setCurrentIndex(titles.index(min((one for one in titles if one.startswith(text)), key=len)))
+        self.wait(0.02)
+
+    def fill_in(self, field, text):
+        self.press(field)
+        self.type(text)
+
+    def type(self, text):
+        self._do(["key", "ctrl+a"], ["type", text], ["key", "Return"])
+
+    def hit(self, key):
+        self._do(["key", key])
+        self.wait(0.05)  # a button's shortcut presses it for a moment
 
     def click_at(self, ras, button=LEFT, view="Red"):
-        canvas = self._host.layout.sliceWidget(view).sliceView()._canvas
-        row, column = self.pixel_of(ras, view)
-        self._click(canvas.mapToGlobal(QPoint(column, row)), button)
+        self._click(self._on_screen(ras, view), button)
+
+    def drag(self, start, end, view="Red"):
+        (x, y), (to_x, to_y) = (self._on_screen(ras, view).toTuple() for ras in (start, end))
+        self._do(["mousemove", x + 1, y], ["mousemove", x, y], ["mousedown", LEFT])
+        self._do(["mousemove", to_x + 1, to_y], ["mousemove", to_x, to_y], ["mouseup", LEFT])
 
     def pixel_of(self, ras, view="Red"):
         """Row and column in `see`."""
@@ -73,6 +101,13 @@ class User:
     def _click(self, position, button):
         x, y = position.toTuple()
         # Slicer places a point where the pointer last moved, and only after a move inside the view.
-        for action in (["mousemove", x + 1, y + 1], ["mousemove", x, y], ["click", button]):
+        self._do(["mousemove", x + 1, y + 1], ["mousemove", x, y], ["click", button])
+
+    def _on_screen(self, ras, view):
+        row, column = self.pixel_of(ras, view)
+        return self._host.layout.sliceWidget(view).sliceView()._canvas.mapToGlobal(QPoint(column, row))
+
+    def _do(self, *actions):
+        for action in actions:
             subprocess.run(["xdotool", *map(str, action)], check=True)
             self.wait()

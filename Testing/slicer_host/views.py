@@ -1,4 +1,4 @@
-"""Slice views that Slicer's own code draws and steers, behind stand-ins for their Qt classes."""
+"""Views that Slicer's own code draws and steers, behind stand-ins for their Qt classes."""
 
 import slicer
 import vtk
@@ -60,6 +60,31 @@ class qMRMLSliceView:
         self._image.GetMapper().SetInputConnection(pixels)
         self._image.SetVisibility(pixels is not None)
         self.renderWindow().Render()
+
+
+class ThreeDView:
+    """It shows model nodes through the scene's camera, and takes no input."""
+
+    def __init__(self, application):
+        self._application, self._canvas = application, QVTKRenderWindowInteractor()
+        self._timer = QTimer(singleShot=True, interval=0)
+        self._timer.timeout.connect(self._canvas.GetRenderWindow().Render)
+
+    def _connect(self):
+        self._logic = slicer.vtkMRMLViewLogic()
+        self._logic.SetMRMLScene(slicer.mrmlScene)
+        view, renderer = self._logic.AddViewNode("1"), vtk.vtkRenderer(background=(0.45, 0.47, 0.7))
+        view.SetMappedInLayout(True)
+        self._canvas.GetRenderWindow().SetMultiSamples(0)
+        self._canvas.GetRenderWindow().AddRenderer(renderer)
+        factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
+        factory.SetMRMLApplicationLogic(self._application)
+        for name in ("vtkMRMLCameraDisplayableManager", "vtkMRMLModelDisplayableManager"):
+            factory.RegisterDisplayableManager(name)
+        self._managers = slicer.vtkMRMLDisplayableManagerGroup()
+        self._managers.Initialize(factory, renderer)
+        self._managers.SetMRMLDisplayableNode(view)
+        self._managers.AddObserver("UpdateEvent", lambda caller, event: self._timer.start())
 
 
 class qMRMLSliceWidget:

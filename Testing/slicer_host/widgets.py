@@ -19,7 +19,29 @@ class qMRMLWidget(QWidget):
 
 
 class ctkCollapsibleButton(QGroupBox):
+    _BAR_PX = 22
+
+    def _collapse(self, collapsed):
+        self.setMaximumHeight(self._BAR_PX if collapsed else 10000)
+
     text = Property(str, QGroupBox.title, QGroupBox.setTitle)
+    collapsed = Property(bool, lambda self: self.maximumHeight() == self._BAR_PX, _collapse)
+
+
+class qMRMLSegmentEditorWidget:
+    """It only records what it is told to edit."""
+
+    def setSegmentationNode(self, node):
+        self.segmentation = node
+
+    def setSourceVolumeNode(self, node):
+        self.source = node
+
+    def setCurrentSegmentID(self, segmentID):
+        self.segment_id = segmentID
+
+    def setActiveEffectByName(self, effectName):
+        self.effect = effectName
 
 
 class qMRMLNodeComboBox(QWidget):

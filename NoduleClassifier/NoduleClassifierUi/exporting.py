@@ -1,0 +1,55 @@
+"""Writing the case to a new folder."""
+
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierUi.nodes import parent_transform, read_ct
+from NoduleClassifierUi.packages import ensure_packages
+from NoduleClassifierUi.scoring import Scoring
+
+if TYPE_CHECKING:
+    from NoduleClassifierLib.imaging.dicom import DicomSeries
+
+
+def export(scoring: Scoring, parent: Path, *, identify: bool) -> str:
+    """Into a new folder within `parent`. Return what to tell the user."""
+    ensure_packages()
+    from NoduleClassifierLib.reports.folder import write_folder  # imports SimpleITK
+
+    scoring.rescan()
+    if not scoring.case or not scoring.entries or not all(entry.finding for entry in scoring.entries):
+        raise InputError(_("Some nodules have no result yet. Wait for them, try again, or remove them."))
+    ct, to_series = read_ct(scoring.ct), np.linalg.inv(parent_transform(scoring.ct))
+    series = _series(scoring, Volume(ct.voxels, to_series @ ct.affine))
+    folder = next(own for n in count(1) if not (own := parent / f"nodules-{n}").exists())
+    try:
+        write_folder(
+            folder, scoring.case, ct, series, identify=identify, to_series=to_series, nodule_files=False
+        )
+    except OSError as error:
+        message = _("{folder} cannot be written ({reason}). Choose another folder.")
+        raise InputError(message.format(folder=folder, reason=error.strerror)) from error
+    done = _("Exported to {folder}.").format(folder=folder)
+    return (
+        done if series else done + " " + _("No DICOM files of this CT were found, so there is no SEG or SR.")
+    )
+
+
+def _series(scoring: Scoring, ct: Volume) -> "DicomSeries | None":
+    from NoduleClassifierLib.imaging.dicom import DicomSeries
+
+    instances = (scoring.ct.GetAttribute("DICOM.instanceUIDs") or "").split()
+    in_database = map(slicer.dicomDatabase.fileForInstance, instances) if instances else ()
+    for files in (in_database, scoring.open_reading().files):
+        with suppress(InputError):
+            if (series := DicomSeries.of_files(map(Path, files))) and series.holds(ct):
+                return series
+    return None
