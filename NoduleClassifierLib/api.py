@@ -11,8 +11,8 @@ from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
 from NoduleClassifierLib.core.finding import Case, Finding
 from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, named
-from NoduleClassifierLib.core.volume import Volume
-from NoduleClassifierLib.imaging.ct import read_ct
+from NoduleClassifierLib.core.volume import Scan, Volume
+from NoduleClassifierLib.imaging.ct import open_ct, read_ct, series_of
 from NoduleClassifierLib.imaging.roi_files import read_rois
 from NoduleClassifierLib.inference.loading import load_classifier
 from NoduleClassifierLib.reports.folder import read_case, require_unused, write_folder
@@ -40,6 +40,7 @@ AnyPath = str | PathLike[str]
 def classify(
     ct: AnyPath | Volume,
     *rois: Roi | AnyPath,
+    series: str | int | None = None,
     model: AnyPath = "default",
     compare: Sequence[AnyPath] = (),
     patient: PatientFacts | None = None,
@@ -56,6 +57,7 @@ def classify(
     Args:
         ct: a DICOM folder, a volume file, or what `read_ct` returned.
         rois: points, boxes, masks, and markup or segmentation files.
+        series: the number or UID of the one to use, if the folder holds several.
         model: a bundled model's name, or a model folder.
         compare: other models, which score the same outlines.
         patient: what the clinical rules need to know; `assess` applies them to the result.
@@ -69,11 +71,12 @@ def classify(
         InputError: a file cannot be read, or none of the marks can be used. Otherwise a nodule
             without a result says why in its `status` and `message`.
     """
-    marks = named(
-        [mark for roi in rois for mark in ([roi] if isinstance(roi, Roi) else read_rois(Path(roi)))]
-    )
-    if not marks:
+    if not rois:
         raise InputError("No nodule is marked. Give a point, or a markup or segmentation file.")
+    scan = ct if isinstance(ct, Volume) else open_ct(Path(ct), series)
+    marks = named(
+        [own for roi in rois for own in ([roi] if isinstance(roi, Roi) else read_rois(Path(roi), scan))]
+    )
     names, facts, pairs = [mark.name for mark in marks], facts or {}, pairs or {}
     _require_among([*facts, *pairs], names, "this CT")
     if len({earlier is None, days is None, not pairs}) > 1:
@@ -84,7 +87,7 @@ def classify(
     if out is not None and not overwrite:
         require_unused(Path(out), names)
     classifier, others = load_classifier(model), list(map(load_classifier, compare))
-    scan, findings = ct if isinstance(ct, Volume) else read_ct(ct), []
+    findings = []
     for mark in marks:
         finding = pipeline.compare(scan, pipeline.analyse(scan, mark, classifier), others)
         finding = replace(finding, facts=facts.get(mark.name, finding.facts))
@@ -100,7 +103,7 @@ def classify(
     return case
 
 
-def export(case: Case, ct: Volume, out: AnyPath, *, overwrite: bool = False, identify: bool = False) -> None:
+def export(case: Case, ct: Scan, out: AnyPath, *, overwrite: bool = False, identify: bool = False) -> None:
     """Write the report, tables, outlines and pictures, and for a CT from DICOM a SEG and an SR.
 
     Args:
@@ -109,7 +112,7 @@ def export(case: Case, ct: Volume, out: AnyPath, *, overwrite: bool = False, ide
     """
     if not overwrite:
         require_unused(Path(out), [finding.name for finding in case.findings])
-    write_folder(Path(out), case, ct, getattr(ct, "series", None), identify=identify)
+    write_folder(Path(out), case, ct, series_of(ct), identify=identify)
 
 
 def _require_among(wanted: Sequence[str], names: Sequence[str], where: str) -> None:

@@ -3,23 +3,25 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.roi import Roi
+from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource, Ties, Truth
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
-from NoduleClassifierLib.datasets.marked_scans import marked_scans, require_marks
 from NoduleClassifierLib.datasets.prepared import Skipped
+from NoduleClassifierLib.datasets.row_runner import require_marks, run_rows
 from NoduleClassifierLib.evaluation.figures import labelled
 from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
 from NoduleClassifierLib.evaluation.report import Evaluation
 from NoduleClassifierLib.evaluation.run_record import RUN_FILE, RunRecord
 from NoduleClassifierLib.inference.catalog import find_model
 from NoduleClassifierLib.inference.loading import load_classifier
-from NoduleClassifierLib.inference.model_card import Decision, ModelCard, read_patients, reading
+from NoduleClassifierLib.inference.model_card import read_patients, reading
 from NoduleClassifierLib.pipeline import analyse
 
 
@@ -53,9 +55,9 @@ def evaluate_model(
 ) -> Evaluation:
     """Score the rows as `batch` does, with the model's own thresholds. Its training patients are left out."""
     require_marks(rows, source)
-    classifier, (folder, name) = load_classifier(model), find_model(model)
+    card, (folder, name) = load_classifier(model).card, find_model(model)
     with reading(folder):
-        card, learned = ModelCard.read(folder), read_patients(folder)
+        learned = read_patients(folder)
         trained = LabelRule(**card.training["labels"])
     seen = {row.line for row in rows if row.text("patient_id").casefold() in learned}
     skipped = []
@@ -72,17 +74,12 @@ def evaluate_model(
             )
     rule = _choose_rule(rows, trained, labels)
     rule = replace(rule, ties=ties or rule.ties, min_readers=min_readers)
-    assert card.decision
     predictions, seconds = {}, 0.0
-    for row, marked in marked_scans(rows, source):
-        try:
-            if isinstance(marked, InputError):
-                raise marked
-            start = time.perf_counter()
-            predictions[row.line] = _predict(row, analyse(*marked, classifier), rule, card.decision)
-            seconds += time.perf_counter() - start
-        except InputError as error:
-            skipped.append(Skipped(row.nodule_id, str(error)))
+    for row, result in run_rows(rows, source, partial(_predict, model, rule)):
+        if isinstance(result, InputError):
+            skipped.append(Skipped(row.nodule_id, str(result)))
+        else:
+            predictions[row.line], seconds = result[0], seconds + result[1]
         on_row()
     ordered = [prediction for _, prediction in sorted(predictions.items())]
     if not labelled(ordered):
@@ -127,13 +124,18 @@ def _truth(row: Row) -> Truth:
         return Truth()
 
 
-def _predict(row: Row, finding: Finding, rule: LabelRule, decision: Decision) -> Prediction:
+def _predict(model: str | Path, rule: LabelRule, row: Row, ct: Scan, roi: Roi) -> tuple[Prediction, float]:
+    """And the seconds that it took."""
+    classifier, start = load_classifier(model), time.perf_counter()
+    finding, decision = analyse(ct, roi, classifier), classifier.card.decision
+    seconds = time.perf_counter() - start
     if finding.probability is None or finding.measurements is None:
         raise InputError(finding.message)
+    assert decision
     truth, patient = row.truth(), row.required("patient_id")
-    diameter = row.number("diameter_mm") if row.text("diameter_mm") else finding.measurements.long_axis_mm
+    diameter = row.diameter_mm() or finding.measurements.long_axis_mm
     subject = Subject(row.nodule_id, patient, rule.label(truth), len(truth.ratings), diameter)
     if len(rule.classes) > 2:
-        return Prediction.of(subject, np.array(list(finding.class_probabilities.values())), decision)
+        return Prediction.of(subject, np.array(list(finding.class_probabilities.values())), decision), seconds
     chances = np.array([1 - finding.probability, finding.probability])
-    return Prediction.of(subject, chances, replace(decision, class_of_large=1))
+    return Prediction.of(subject, chances, replace(decision, class_of_large=1)), seconds

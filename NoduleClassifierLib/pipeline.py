@@ -7,14 +7,15 @@ from enum import StrEnum
 import numpy as np
 from scipy import ndimage
 
+from NoduleClassifierLib.core.block import cut_block, require_slices
 from NoduleClassifierLib.core.encoding import digest
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
 from NoduleClassifierLib.core.measurements import Measurements
 from NoduleClassifierLib.core.measuring import measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.roi import Box, Mask, Roi, cut_block
-from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
+from NoduleClassifierLib.core.roi import WIDEST_GAP_MM, Box, Mask, Point, Roi
+from NoduleClassifierLib.core.volume import AIR_HU, Array, Scan, Volume
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_segmenter
 from NoduleClassifierLib.inference.segment import Segmenter
@@ -27,7 +28,6 @@ _BY_THRESHOLD = (
     "The segmenter found no nodule in the box, so a threshold drew this outline and no probability is given. "
     "Check the outline, or draw it as a segment."
 )
-_WIDEST_GAP_MM = 10.0  # between the parts of one nodule's mask
 
 
 class Stage(StrEnum):
@@ -36,7 +36,7 @@ class Stage(StrEnum):
 
 
 def analyse(
-    ct: Volume,
+    ct: Scan,
     roi: Roi,
     classifier: Classifier,
     on_stage: Callable[[Stage], None] = lambda stage: None,
@@ -48,10 +48,10 @@ def analyse(
         block = cut_block(ct, roi)
         fingerprint = Fingerprint(digest(block, roi), classifier.info.checksum)
         on_stage(Stage.OUTLINING)
-        nodule = outline_nodule(block, roi, segmenter)
+        nodule = _outline(ct, block, roi, segmenter)
     except InputError as error:
         refusal = Finding(roi.name, error.status, str(error), fingerprint=fingerprint)
-        if fingerprint and isinstance(roi, Box):
+        if fingerprint and isinstance(roi, Box) and error.status is Status.NO_NODULE:
             nodule = outline_by_threshold(_axial_hu(block), roi)
             return _measured(replace(refusal, message=_BY_THRESHOLD), nodule, block)
         return refusal
@@ -65,7 +65,7 @@ def analyse(
     return classifier.score(nodule, replace(finding, message=_CUT_OFF if size.lower_bound else ""))
 
 
-def compare(ct: Volume, finding: Finding, classifiers: Sequence[Classifier]) -> Finding:
+def compare(ct: Scan, finding: Finding, classifiers: Sequence[Classifier]) -> Finding:
     """The finding, with what other models say of its outline."""
     if finding.probability is None or finding.outline is None or not classifiers:
         return finding
@@ -80,12 +80,20 @@ def compare(ct: Volume, finding: Finding, classifiers: Sequence[Classifier]) -> 
     return replace(finding, comparisons=tuple(comparisons))
 
 
-def outline_nodule(block: Volume, roi: Roi, segmenter: Segmenter | None = None) -> Nodule:
-    """The nodule on axial slices: a mask as it was given, anything else through the (bundled) segmenter."""
-    ct = _axial_hu(block)
+def outline_nodule(ct: Scan, roi: Roi) -> Nodule:
+    """The nodule on axial slices: a mask as it was given, anything else through the segmenter."""
+    return _outline(ct, cut_block(ct, roi), roi)
+
+
+def _outline(ct: Scan, block: Volume, roi: Roi, segmenter: Segmenter | None = None) -> Nodule:
+    axial = _axial_hu(block)
     if isinstance(roi, Mask):
-        return Nodule(ct.voxels, _given_mask(roi, ct), ct.affine)
-    return (segmenter or load_segmenter()).outline(ct, roi)
+        nodule = Nodule(axial.voxels, _given_mask(roi, axial), axial.affine)
+    else:
+        require_slices(ct, roi.position if isinstance(roi, Point) else roi.corners())
+        nodule = (segmenter or load_segmenter()).outline(axial, roi)
+    require_slices(ct, nodule.outline.grid.corners())
+    return nodule
 
 
 def _measured(finding: Finding, nodule: Nodule, block: Volume) -> Finding:
@@ -111,7 +119,8 @@ def _reaches_edge(outline: Volume, block: Volume) -> bool:
 
 
 def _axial_hu(block: Volume) -> Volume:
-    hu = np.nan_to_num(block.voxels.astype(np.float32), copy=False, nan=AIR_HU).clip(*_HU_RANGE)
+    hu = block.voxels if block.voxels.dtype == np.int16 else block.voxels.astype(np.float32)
+    hu = np.nan_to_num(hu.clip(*_HU_RANGE), copy=False, nan=AIR_HU)
     return Volume(hu, block.affine).axial()
 
 
@@ -120,11 +129,11 @@ def _given_mask(roi: Mask, ct: Volume) -> Array:
     tight = mask.trimmed()
     if not tight.voxels.size:
         raise InputError("The mask covers no voxel of the CT. Draw it on this scan.", Status.EMPTY_MASK)
-    reach = np.ceil(_WIDEST_GAP_MM / ct.grid.spacing).astype(int) + 1
+    reach = np.ceil(WIDEST_GAP_MM / ct.grid.spacing).astype(int) + 1
     _, parts = ndimage.label(ndimage.maximum_filter(tight.voxels, reach), np.ones((3, 3, 3)))
     if parts > 1:
         raise InputError(
-            f"The mask has {parts} parts more than {_WIDEST_GAP_MM:.0f} mm apart. "
+            f"The mask has {parts} parts more than {WIDEST_GAP_MM:.0f} mm apart. "
             "Give each nodule a label or segment of its own."
         )
     return mask.voxels

@@ -26,6 +26,11 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def assert_same_result(finding, clean, probability=0.01, volume=0.02):
+    assert finding.probability == pytest.approx(clean.probability, abs=probability), finding.message
+    assert finding.size.volume_mm3 == pytest.approx(clean.size.volume_mm3, rel=volume)
+
+
 def unpack_patient(data, folder, number="0003"):
     with tarfile.open(data / "dicom" / f"LIDC-IDRI-{number}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
@@ -57,5 +62,6 @@ def read_seg(folder, grid):
         seg.pixel_array.reshape(-1, *grid.shape[1:]), seg.PerFrameFunctionalGroupsSequence, strict=True
     ):
         k = round(grid.to_index(groups.PlanePositionSequence[0].ImagePositionPatient)[0])
-        segments[groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, k] = frame
+        named = groups if "SegmentIdentificationSequence" in groups else seg.SharedFunctionalGroupsSequence[0]
+        segments[named.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, k] = frame
     return segments

@@ -16,13 +16,13 @@ from NoduleClassifierUi.packages import ensure_packages
 from NoduleClassifierUi.scoring import Scoring
 
 if TYPE_CHECKING:
-    from NoduleClassifierLib.imaging.dicom import DicomSeries
+    from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
 
 def export(scoring: Scoring, parent: Path, *, identify: bool) -> str:
     """Into a new folder within `parent`. Return what to tell the user."""
     ensure_packages()
-    from NoduleClassifierLib.reports.folder import write_folder  # imports SimpleITK
+    from NoduleClassifierLib.reports.folder import write_folder  # not while the panel opens
 
     scoring.rescan()
     if not scoring.case or not scoring.entries or not all(entry.finding for entry in scoring.entries):
@@ -30,13 +30,7 @@ def export(scoring: Scoring, parent: Path, *, identify: bool) -> str:
     ct, to_series = read_ct(scoring.ct), np.linalg.inv(parent_transform(scoring.ct))
     series = _series(scoring, Volume(ct.voxels, to_series @ ct.affine))
     folder = next(own for n in count(1) if not (own := parent / f"nodules-{n}").exists())
-    try:
-        write_folder(
-            folder, scoring.case, ct, series, identify=identify, to_series=to_series, nodule_files=False
-        )
-    except OSError as error:
-        message = _("{folder} cannot be written ({reason}). Choose another folder.")
-        raise InputError(message.format(folder=folder, reason=error.strerror)) from error
+    write_folder(folder, scoring.case, ct, series, identify=identify, to_series=to_series, nodule_files=False)
     done = _("Exported to {folder}.").format(folder=folder)
     return (
         done if series else done + " " + _("No DICOM files of this CT were found, so there is no SEG or SR.")
@@ -44,12 +38,12 @@ def export(scoring: Scoring, parent: Path, *, identify: bool) -> str:
 
 
 def _series(scoring: Scoring, ct: Volume) -> "DicomSeries | None":
-    from NoduleClassifierLib.imaging.dicom import DicomSeries
+    from NoduleClassifierLib.imaging.dicom.folder import series_among
 
     instances = (scoring.ct.GetAttribute("DICOM.instanceUIDs") or "").split()
     in_database = map(slicer.dicomDatabase.fileForInstance, instances) if instances else ()
     for files in (in_database, scoring.open_reading().files):
-        with suppress(InputError):
-            if (series := DicomSeries.of_files(map(Path, files))) and series.holds(ct):
+        with suppress(InputError, OSError):
+            if (series := series_among(map(Path, dict.fromkeys(files)), Path())).holds(ct):
                 return series
     return None

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import slicer
 import vtk
 
+from NoduleClassifierLib.core.block import cut_block
 from NoduleClassifierLib.core.encoding import digest
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.roi import Roi, cut_block
+from NoduleClassifierLib.core.roi import Roi
 from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierUi.nodes import Node, read_ct, read_marks
 from NoduleClassifierUi.reading import Source

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from typing import Any, Self
@@ -48,12 +49,15 @@ class Reading:
 
     def __init__(self, node: Node) -> None:
         self._node = node
+        self._parsed: tuple[str, Case | None] = "", None  # the stored case, so that it is parsed once
 
     @classmethod
-    def all_in_scene(cls) -> list[Self]:
+    def all_in_scene(cls, known: Sequence[Self] = ()) -> list[Self]:
+        """Those that are `known` are used again."""
         nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
         own = (node for node in nodes if node.GetAttribute("ModuleName") == _MODULE)
-        return [cls(node) for node in own if node.GetParameter("FormatVersion")]
+        by_node = {reading._node: reading for reading in known}
+        return [by_node.get(node) or cls(node) for node in own if node.GetParameter("FormatVersion")]
 
     @classmethod
     def create(cls, ct: Node, model: str) -> Self:
@@ -94,12 +98,16 @@ class Reading:
 
     @property
     def case(self) -> Case | None:
-        stored = self._read("Case")
-        return Case.from_json(stored) if stored else None
+        text = self._node.GetParameter("Case") if self.is_readable else ""
+        if self._parsed[0] != text:
+            self._parsed = text, Case.from_json(json.loads(text)) if text else None
+        return self._parsed[1]
 
     @case.setter
     def case(self, case: Case) -> None:
-        self._node.SetParameter("Case", json.dumps(case.to_json(with_outlines=True)))
+        if case != self.case:
+            self._parsed = json.dumps(case.to_json(with_outlines=True)), case
+            self._node.SetParameter("Case", self._parsed[0])
 
     @property
     def patient(self) -> PatientFacts:

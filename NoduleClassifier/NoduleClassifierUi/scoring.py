@@ -38,6 +38,7 @@ class Scoring(slicer.util.VTKObservationMixin):
         self.stage = ""  # of the request in progress
         self.problem = ""  # with the stored reading as a whole
         self.worker = WorkerClient(self._on_stage, self._on_answer)
+        self._readings: list[Reading] = []
         self._marks: dict[tuple[Node, Source, str], list[Mark]] = {}
         self.failures: dict[str, str] = {}  # by digest
         self._compared: set[str] = set()  # digests, so that a comparison that fails is tried once
@@ -171,7 +172,8 @@ class Scoring(slicer.util.VTKObservationMixin):
     def _exams(self) -> list[Exam]:
         self.reading, self.case, self.problem = None, None, ""
         exams, known, self._marks = [], self._marks, {}
-        for reading in Reading.all_in_scene():
+        self._readings = Reading.all_in_scene(self._readings)
+        for reading in self._readings:
             ct = reading.ct
             try:
                 reading.require_readable()

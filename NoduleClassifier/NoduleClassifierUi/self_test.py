@@ -4,12 +4,14 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from typing import TypeVar
 from unittest.mock import patch
 
 import numpy as np
 import slicer
 
 from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
 from NoduleClassifierUi.editing import as_segment
@@ -17,6 +19,8 @@ from NoduleClassifierUi.nodes import to_ras
 from NoduleClassifierUi.packages import packages_present
 from NoduleClassifierUi.panel import Panel
 from NoduleClassifierUi.sample import add_phantom
+
+Value = TypeVar("Value")
 
 _PATIENCE_S = 120
 
@@ -29,6 +33,15 @@ def wait_for_results(panel: Panel) -> None:
         slicer.app.processEvents()
         time.sleep(0.002)
     slicer.app.processEvents()  # the axes and surfaces follow
+
+
+def _present(value: Value | None) -> Value:
+    assert value is not None
+    return value
+
+
+def _voxel_count(finding: Finding | None) -> int:
+    return int(_present(_present(finding).outline).voxels.sum())
 
 
 def _fresh_panel(test: unittest.TestCase) -> Panel:
@@ -50,14 +63,14 @@ def read_the_sample(test: unittest.TestCase) -> None:
     test.assertIn("Other models: tmme", ui.detailsLabel.text)
 
     ui.noduleTable.setCurrentCell(1, 0)
-    before = panel.table.chosen.finding.outline
-    source, segment_id = as_segment(panel.scoring, panel.table.chosen)
+    before = _present(panel.table.chosen)
+    source, segment_id = as_segment(panel.scoring, before)
     voxels = slicer.util.arrayFromSegmentBinaryLabelmap(source.node, segment_id, panel.scoring.ct)
-    test.assertEqual(voxels.sum(), before.voxels.sum())
+    test.assertEqual(voxels.sum(), _voxel_count(before.finding))
     voxels |= np.roll(voxels, 2, axis=2)
     slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, source.node, segment_id, panel.scoring.ct)
     wait_for_results(panel)
-    test.assertEqual(panel.scoring.entries[1].finding.outline.voxels.sum(), voxels.sum())
+    test.assertEqual(_voxel_count(panel.scoring.entries[1].finding), voxels.sum())
 
     panel.scoring.set_patient(
         PatientFacts(
@@ -70,7 +83,7 @@ def read_the_sample(test: unittest.TestCase) -> None:
     upper_lobe.currentIndex = 1
     test.assertRegex(ui.adviceLabel.text, r"Lung-RADS v2022: 4B.*\n.*Brock risk of cancer: \d+\.\d%")
 
-    stored = panel.scoring.case.to_json(with_outlines=True)
+    stored = _present(panel.scoring.case).to_json(with_outlines=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         test.assertTrue(slicer.mrmlScene.WriteToMRB(str(folder / "case.mrb")))
@@ -82,7 +95,7 @@ def read_the_sample(test: unittest.TestCase) -> None:
             slicer.app.processEvents()
             panel.scoring.rescan()
         submit.assert_not_called()
-        test.assertEqual(panel.scoring.case.to_json(with_outlines=True), stored)
+        test.assertEqual(_present(panel.scoring.case).to_json(with_outlines=True), stored)
         panel.export(folder)
         written = {path.name for path in (folder / "nodules-1").iterdir()}
         test.assertEqual(written, {"report.html", "nodules.csv", "results.json", "nodules.seg.nrrd"})
@@ -110,13 +123,13 @@ def score_marks_on_the_phantom(test: unittest.TestCase) -> None:
         ui.classifyButton.click()
     wait_for_results(panel)
 
-    findings = {entry.mark.name: entry.finding for entry in panel.scoring.entries}
     test.assertEqual([entry.failure for entry in panel.scoring.entries], ["", "", ""])
-    test.assertGreater(findings[spiculated.name].probability, 0.5)
-    test.assertLess(findings[smooth.name].probability, 0.5)
-    test.assertAlmostEqual(findings[smooth.name].measurements.long_axis_mm, smooth.diameter_mm, delta=0.3)
-    test.assertEqual(findings[calcified.name].outline.voxels.sum(), dense.sum())
-    test.assertIn(percent(findings[spiculated.name].probability), ui.probabilityLabel.text)
+    findings = {entry.mark.name: _present(entry.finding) for entry in panel.scoring.entries}
+    test.assertGreater(probability := _present(findings[spiculated.name].probability), 0.5)
+    test.assertLess(_present(findings[smooth.name].probability), 0.5)
+    test.assertAlmostEqual(_present(findings[smooth.name].size).long_axis_mm, smooth.diameter_mm, delta=0.3)
+    test.assertEqual(_voxel_count(findings[calcified.name]), dense.sum())
+    test.assertIn(percent(probability), ui.probabilityLabel.text)
 
     slices = findings[spiculated.name].slices
     test.assertEqual(ui.sliceChart.columnCount, len(slices))

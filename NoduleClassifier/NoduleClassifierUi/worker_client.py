@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import qt
 from slicer.i18n import tr as _
 
 import NoduleClassifierLib
-from NoduleClassifierLib.core.encoding import roi_to_json, volume_to_json
+from NoduleClassifierLib.core.encoding import roi_to_json, volume_header
 from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.core.roi import Roi
 from NoduleClassifierLib.core.volume import Volume
@@ -54,8 +55,10 @@ class WorkerClient:
     def _send(self, model: str, block: Volume, request: dict[str, object]) -> None:
         self._busy = True
         if self.start(model):
-            line = json.dumps(request | {"block": volume_to_json(block)})
-            self.process.write(qt.QByteArray(line.encode() + b"\n"))
+            line = json.dumps(request | {"block": volume_header(block)})
+            self.process.write(
+                qt.QByteArray(b"%b\n%b\n" % (line.encode(), b64encode(block.voxels.tobytes())))
+            )
         else:
             self._answer(_("PythonSlicer could not be started. Check Slicer's installation."))
 

@@ -35,6 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # a nodule's name may not fit the terminal's encoding
     try:
         app(arguments, prog_name="nodule-classifier")
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (InputError, OSError, MemoryError) as error:
+        reason = "There is not enough memory. Crop the scan, or close other programs."
+        print(f"Error: {reason if isinstance(error, MemoryError) else error}", file=sys.stderr)
         sys.exit(EXIT_REFUSED)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from NoduleClassifierLib.cli.data import WorkersOption
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
@@ -46,6 +47,9 @@ def classify(
     roi: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A markup or segmentation. Repeatable.")
     ] = None,
+    series: Annotated[
+        str | None, Option(metavar="NUMBER|UID", help="Which one, if the folder holds several.")
+    ] = None,
     model: Model = "default",
     compare: Annotated[
         list[str] | None, Option(metavar="NAME|FOLDER", help="Another model to show beside it. Repeatable.")
@@ -78,6 +82,7 @@ def classify(
         ct,
         *points,
         *roi or [],
+        series=series,
         model=model,
         compare=compare or [],
         patient=patient,
@@ -93,20 +98,25 @@ def classify(
 
 
 def batch(
-    manifest: Annotated[Path, Argument(metavar="MANIFEST", help="CSV: nodule_id, image, and mask or x,y,z.")],
+    manifest: Annotated[
+        Path, Argument(metavar="MANIFEST", help="CSV or .xlsx: nodule_id, image, and mask or x,y,z.")
+    ],
     out: Annotated[Path, Option(metavar="RESULTS.csv", help="Gets one row for every input row.")],
     source: Annotated[
         MarkSource | None, Option("--from", help="By default a row's mask, else its point.")
     ] = None,
     model: Model = "default",
     masks: Annotated[Path | None, Option(metavar="DIR", help="Write <nodule_id>.nii.gz here.")] = None,
+    workers: WorkersOption = None,
 ) -> None:
-    """Score every nodule of a manifest."""
+    """Score every nodule of a manifest. Run it again to resume."""
     from NoduleClassifierLib.batch import run_batch
 
     rows = read_manifest(manifest)
     with counting("Classifying", len(rows)) as advance:
-        statuses = run_batch(rows, out, source=source, model=model, masks=masks, on_row=advance)
+        statuses = run_batch(
+            rows, out, source=source, model=model, masks=masks, workers=workers, on_row=advance
+        )
     print(f"Wrote {out}: {', '.join(f'{count} {status}' for status, count in statuses.most_common())}.")
     if statuses[Status.OK] < len(rows):
         raise typer.Exit(EXIT_INCOMPLETE)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _FAILURES_IN_A_ROW = 3  # then it is the connection or the disk, not one series
 
+WorkersOption = Annotated[int | None, Option(min=1, help="Processes. By default one a core.")]
 LabelColumnOption = Annotated[
     str | None, Option(metavar="NAME", help="The manifest's column of own labels, if not 'label'.")
 ]
@@ -66,7 +67,7 @@ def prepare(
     out: Annotated[Path, Option(metavar="SET", help="The folder to write.")],
     label_column: LabelColumnOption = None,
     diagnoses: Annotated[Path | None, Option(metavar="XLS", help="LIDC-IDRI's diagnosis sheet.")] = None,
-    workers: Annotated[int | None, Option(min=1, help="For LIDC-IDRI. By default one a core.")] = None,
+    workers: WorkersOption = None,
 ) -> None:
     """Cut nodules out of their scans, for training."""
     if source.is_dir():
@@ -76,7 +77,7 @@ def prepare(
     else:
         if diagnoses:
             raise InputError("--diagnoses is for a LIDC-IDRI folder. Give a manifest a 'diagnosis' column.")
-        data, skipped = _prepare_manifest(source, out, label_column)
+        data, skipped = _prepare_manifest(source, out, label_column, workers)
     report_skipped(skipped)
     rule = LabelRule(LabelSource.default_for(record.truth for record in data.records))
     labels = Counter(rule.label(record.truth) for record in data.records)
@@ -95,19 +96,19 @@ def report_skipped(skipped: Sequence["Skipped"]) -> None:
 
 
 def _prepare_manifest(
-    path: Path, out: Path, label_column: str | None
+    path: Path, out: Path, label_column: str | None, workers: int | None
 ) -> tuple["PreparedSet", list["Skipped"]]:
     from NoduleClassifierLib.preparation.from_manifest import prepare_manifest
 
     rows = read_manifest(path, ("image", "patient_id"), label_column)
     with counting("Preparing", len(rows)) as advance:
-        return prepare_manifest(rows, out, advance)
+        return prepare_manifest(rows, out, workers=workers, on_row=advance)
 
 
 def _prepare_lidc(
     folder: Path, out: Path, diagnoses: Path | None, workers: int | None
 ) -> tuple["PreparedSet", list["Skipped"]]:
-    require_extra("lidc", "pylidc", "xlrd", "joblib")
+    require_extra("lidc", "pylidc")
     from NoduleClassifierLib.preparation.from_lidc import prepare_lidc
 
     with progress_bars() as bars:

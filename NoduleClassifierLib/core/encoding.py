@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import zlib
 from dataclasses import asdict
 from typing import Any
 
@@ -11,18 +12,22 @@ from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, as_position
 from NoduleClassifierLib.core.volume import Volume
 
 
+def volume_header(volume: Volume) -> dict[str, Any]:
+    return {"dtype": volume.voxels.dtype.str, "shape": volume.voxels.shape, "affine": volume.affine.tolist()}
+
+
+def volume_from_bytes(header: dict[str, Any], voxels: bytes) -> Volume:
+    return Volume(np.frombuffer(voxels, header["dtype"]).reshape(header["shape"]), np.array(header["affine"]))
+
+
 def volume_to_json(volume: Volume) -> dict[str, Any]:
-    return {
-        "dtype": volume.voxels.dtype.str,
-        "shape": volume.voxels.shape,
-        "affine": volume.affine.tolist(),
-        "voxels": base64.b64encode(volume.voxels.tobytes()).decode(),
-    }
+    """For masks, which compress to almost nothing."""
+    packed = zlib.compress(volume.voxels.tobytes(), level=1)
+    return volume_header(volume) | {"voxels": base64.b64encode(packed).decode()}
 
 
 def volume_from_json(document: dict[str, Any]) -> Volume:
-    voxels = np.frombuffer(base64.b64decode(document["voxels"]), document["dtype"])
-    return Volume(voxels.reshape(document["shape"]), np.array(document["affine"]))
+    return volume_from_bytes(document, zlib.decompress(base64.b64decode(document["voxels"])))
 
 
 def roi_to_json(roi: Roi) -> dict[str, Any]:

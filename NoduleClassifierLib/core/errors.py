@@ -1,6 +1,11 @@
 """The errors that users see. Each message is one line that names the cause and the fix."""
 
+import errno
 from enum import StrEnum
+from pathlib import Path
+from typing import Self
+
+PARTIAL_PREFIX = ".partial-"  # of the folders in which files are made
 
 
 class Status(StrEnum):
@@ -12,6 +17,7 @@ class Status(StrEnum):
     TOO_LARGE = "too_large"
     OUT_OF_RANGE = "out_of_range"  # outlined and measured, but the models do not apply
     NO_NODULE = "no_nodule"
+    MISSING_SLICES = "missing_slices"
     UNREADABLE = "unreadable"
     INVALID = "invalid"
 
@@ -20,8 +26,23 @@ class InputError(Exception):
     """Input that cannot be used as it is."""
 
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:
-        super().__init__(" ".join(message.splitlines()))
+        super().__init__("".join(c if c.isprintable() else " " for c in message))
         self.status = status
+
+
+class WriteError(InputError):
+    """A full disk, or a place that takes no file of this name."""
+
+    is_disk_full = False
+
+    @classmethod
+    def of(cls, path: Path, cause: OSError) -> Self:
+        path = Path(*(part for part in path.parts if not part.startswith(PARTIAL_PREFIX)))
+        error = cls(
+            f"{path} cannot be written ({cause.strerror}). Check its name, and the space and rights there."
+        )
+        error.is_disk_full = cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return error
 
 
 def require_format(found: object, supported: int, what: str) -> None:

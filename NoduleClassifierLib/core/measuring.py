@@ -1,6 +1,7 @@
 """Measuring a nodule on its sub-pixel boundary. The mask says where that is, and the CT says exactly."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -12,13 +13,21 @@ from NoduleClassifierLib.core.volume import Array, Volume
 _PLANES = ("axial", "coronal", "sagittal")
 _ANGLES = np.radians(np.arange(0, 180, 2))
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_SECTIONS_TRIED = 5
+_SECTIONS_TRIED, _COARSE_STEP = 3, 3  # they are ranked on every third direction
 _CLEARLY_LONGER = 0.06
 _CHORDS, _CHORD_SAMPLES = 41, 321
 _PROFILE_MM = np.linspace(-3.0, 2.5, 23)  # across the mask's edge, outwards
 _FARTHEST_MOVE = 0.65  # of a voxel, so that the boundary stays that of the mask
 _LEAST_CONTRAST_HU = 150.0
 _SOLID_FROM_HU = -300.0
+
+
+class _Cut(NamedTuple):
+    """A section of the mask alone."""
+
+    width: float
+    number: int
+    boundary: Array
 
 
 @dataclass(frozen=True)
@@ -84,11 +93,7 @@ def measure(nodule: Nodule) -> Measurements:
     first = np.rint(nodule.grid.to_index(mask.affine[:3, 3])).astype(int)
     spans = (range(start, start + n) for start, n in zip(first, mask.voxels.shape, strict=True))
     hu = nodule.hu[np.ix_(*(np.clip(span, 0, n - 1) for span, n in zip(spans, nodule.hu.shape, strict=True)))]
-    candidates = [_longest_in_plane(mask, hu.astype(np.float32), axis) for axis in range(3)]
-    # Lengths across slices are less sure, so they have to win clearly.
-    lengths = np.array([_length(ends) for _, ends in candidates])
-    lengths[1:] -= max(grid.spacing[0], _CLEARLY_LONGER * lengths[0])
-    section, long_axis = candidates[lengths.argmax()]
+    section, long_axis = _longest(mask, hu.astype(np.float32))
     short_axis = section.short_axis(long_axis)
     indices = np.insert(
         np.array([long_axis, short_axis]) / section.pixel, section.axis, section.number, axis=2
@@ -107,7 +112,9 @@ def measure_core(nodule: Nodule) -> float | None:
     """The mean diameter of the largest solid part. It means something only in a part-solid nodule."""
     region = nodule.grid.region(nodule.outline.grid.corners(), -_PROFILE_MM[0])
     ct = Volume(nodule.hu, nodule.affine).crop(region)
-    solid = (ndimage.gaussian_filter(ct.voxels, (0, 0.7, 0.7)) >= _SOLID_FROM_HU) & nodule.mask[region]
+    solid = (
+        ndimage.gaussian_filter(ct.voxels, (0, 0.7, 0.7), output=np.float32) >= _SOLID_FROM_HU
+    ) & nodule.mask[region]
     # Opening takes away the vessels that run through ground glass.
     parts, count = ndimage.label(ndimage.binary_opening(solid, np.ones((1, 3, 3))))
     if not count:
@@ -120,7 +127,21 @@ def _length(ends: Array) -> float:
     return max(float(np.linalg.norm(ends[1] - ends[0])), 1e-6)
 
 
-def _longest_in_plane(mask: Volume, hu: Array, axis: int) -> tuple[_Section, Array]:
+def _longest(mask: Volume, hu: Array) -> tuple[_Section, Array]:
+    """Lengths across slices are less sure, so they have to win clearly."""
+    spacing, planes = mask.grid.spacing, [_widest_sections(mask, axis) for axis in range(3)]
+    axial_width = planes[0][0].width
+    handicap, found = max(spacing[0], _CLEARLY_LONGER * axial_width), []
+    for axis, widest in enumerate(planes):
+        for width, number, boundary in widest:
+            if not axis or width > axial_width + handicap / 2:
+                inside = mask.voxels.take(number, axis).astype(np.float32)
+                section = _Section(axis, number, inside, hu.take(number, axis), np.delete(spacing, axis))
+                found.append((section, section.long_axis(boundary)))
+    return max(found, key=lambda one: round(_length(one[1]) - handicap * bool(one[0].axis), 6))
+
+
+def _widest_sections(mask: Volume, axis: int) -> list[_Cut]:
     spacing = mask.grid.spacing
     sections, pixel = np.moveaxis(mask.voxels, axis, 0), np.delete(spacing, axis)
     # A nodule seldom fills its end slices, so thick slices get no more than pixels do.
@@ -129,13 +150,12 @@ def _longest_in_plane(mask: Volume, hu: Array, axis: int) -> tuple[_Section, Arr
     boundary = boundary[np.argsort(boundary[:, 0], kind="stable")]
     numbers, starts = np.unique(boundary[:, 0].astype(int), return_index=True)
     points = boundary[:, 1:] * pixel
-    reach = points @ _DIRECTIONS
-    widths = (np.maximum.reduceat(reach, starts) - np.minimum.reduceat(reach, starts)).max(1)
-    found = []
-    for number in numbers[np.argsort(-widths.round(6), kind="stable")[:_SECTIONS_TRIED]].tolist():
-        section = _Section(axis, number, sections[number].astype(np.float32), hu.take(number, axis), pixel)
-        found.append((section, section.long_axis(points[boundary[:, 0] == number])))
-    return max(found, key=lambda one: round(_length(one[1]), 6))
+    reach = np.einsum("pd,da->ap", points, _DIRECTIONS[:, ::_COARSE_STEP])
+    widths = (np.maximum.reduceat(reach, starts, 1) - np.minimum.reduceat(reach, starts, 1)).max(0).round(6)
+    return [
+        _Cut(widths[n], int(numbers[n]), points[boundary[:, 0] == numbers[n]])
+        for n in np.argsort(-widths, kind="stable")[:_SECTIONS_TRIED]
+    ]
 
 
 def _crossings(sections: Array, axis: int, reach: float) -> Array:

@@ -1,4 +1,4 @@
-"""The three ways to mark a nodule, and the part of a CT that each needs."""
+"""The three ways to mark a nodule."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Grid, Volume
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
 
 Position = tuple[float, float, float]
 
 NO_NODULE = "There is no nodule here. Click inside the nodule, draw a box around it, or outline it."
-MAX_ROI_MM = 120.0
-_POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
-CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
-_PADDING_BELOW_HU = -1500.0
+WIDEST_GAP_MM = 10.0  # between the parts of one nodule's mask
 _LPS_AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
@@ -74,58 +70,3 @@ def named(rois: Sequence[Roi]) -> list[Roi]:
         replace(roi, name=name or f"Nodule {n}")
         for n, (roi, name) in enumerate(zip(rois, names, strict=True), 1)
     ]
-
-
-def cut_block(ct: Volume, roi: Roi) -> Volume:
-    """The part of the CT that a result depends on. Cutting a block again changes nothing."""
-    block = ct.crop(_region(ct, roi))
-    if not _holds_air(block.voxels):
-        if not isinstance(roi, Mask) and any(map(_holds_air, ct.voxels)):
-            raise InputError(NO_NODULE, Status.NO_NODULE)
-        raise InputError(
-            f"Nothing around the mark is as dark as lung ({LUNG_BELOW_HU:.0f} HU). Either the mark is far "
-            "from the lungs or the image is not in HU: mark a lung nodule on the original CT."
-        )
-    return block
-
-
-def _holds_air(hu: Array) -> bool:
-    return bool(((hu < LUNG_BELOW_HU) & (hu > _PADDING_BELOW_HU)).any())
-
-
-def _region(ct: Volume, roi: Roi) -> tuple[slice, ...]:
-    if isinstance(roi, Point):
-        _require_inside(ct, roi.position, "The point")
-        return ct.grid.region(roi.position, _POINT_REACH_MM)
-    if isinstance(roi, Box):
-        _require_inside(ct, roi.center, "The box's centre")
-        if not all(side > 0 for side in roi.size):
-            raise InputError("The box has no size. Draw it around the nodule.")
-        what, corners, longest = "box", roi.corners(), max(roi.size)
-    else:
-        if not roi.volume.voxels.size:
-            raise InputError("The mask is empty. Mark the nodule's voxels in it.", Status.EMPTY_MASK)
-        grid = roi.volume.grid
-        _require_inside(ct, as_position(grid.corners().mean(0)), "The mask's centre")
-        what, corners, longest = "mask", grid.corners(), max(grid.spacing * grid.shape)
-    if longest > MAX_ROI_MM:
-        raise InputError(
-            f"The {what} spans {longest:.0f} mm, over the limit of {MAX_ROI_MM:.0f} mm. Mark one nodule.",
-            Status.TOO_LARGE,
-        )
-    return ct.grid.region(corners, CONTEXT_MM)
-
-
-def _require_inside(ct: Volume, position: Position, what: str) -> None:
-    grid = ct.grid
-    if grid.contains(position):
-        return
-    x, y, z = position
-    corners = grid.corners()
-    spans = zip("xyz", corners.min(0), corners.max(0), strict=True)
-    extent = ", ".join(f"{axis} {low:.0f} to {high:.0f}" for axis, low, high in spans)
-    fix = "It would fit as RAS: negate x and y." if grid.contains((-x, -y, z)) else "Mark it on this scan."
-    raise InputError(
-        f"{what} ({x:g}, {y:g}, {z:g}) is outside the scan, which spans {extent} (LPS mm). {fix}",
-        Status.OUTSIDE_SCAN,
-    )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations, product
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,11 +44,25 @@ class Grid:
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
+    @property
+    def is_sheared(self) -> bool:
+        """As a tilted gantry's scan is."""
+        products = self.affine[:3, :3].T @ self.affine[:3, :3]
+        return bool(
+            (np.abs(np.triu(products, 1)) > _OBLIQUE_SINE * np.outer(self.spacing, self.spacing)).any()
+        )
+
     def to_lps(self, indices: ArrayLike) -> Array:
         return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def to_index(self, positions: ArrayLike) -> Array:
         return (np.asarray(positions) - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def affine_from(self, index: ArrayLike) -> Array:
+        """That of the same lattice, counted from another voxel."""
+        affine = self.affine.astype(float)
+        affine[:3, 3] = self.to_lps(index)
+        return affine
 
     def contains(self, position: ArrayLike) -> bool:
         index = self.to_index(position)
@@ -72,6 +86,19 @@ class Grid:
         return tuple(map(slice, start, stop))
 
 
+class Scan(Protocol):
+    """A CT whose voxels may stay on disk until a part of it is asked for."""
+
+    @property
+    def grid(self) -> Grid: ...
+
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        """The slices that were not scanned, or whose files are absent. A neighbour stands in for each."""
+
+    def crop(self, region: tuple[slice, ...]) -> "Volume": ...
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     """A CT in HU, or a mask. `voxels` is indexed [slice, row, column]; see `Grid` for `affine`."""
@@ -88,10 +115,12 @@ class Volume:
     def grid(self) -> Grid:
         return Grid(self.voxels.shape, self.affine)
 
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        return ()
+
     def crop(self, region: tuple[slice, ...]) -> "Volume":
-        affine = self.affine.copy()
-        affine[:3, 3] = self.grid.to_lps([axis.start for axis in region])
-        return Volume(self.voxels[region], affine)
+        return Volume(self.voxels[region], self.grid.affine_from([axis.start for axis in region]))
 
     def trimmed(self) -> "Volume":
         """The smallest crop that holds every non-zero voxel. It has no voxels if there is none."""
@@ -100,8 +129,7 @@ class Volume:
 
     def padded(self, widths: tuple[int, int, int]) -> "Volume":
         """With zeros added on both sides of each axis."""
-        affine = self.affine.copy()
-        affine[:3, 3] = self.grid.to_lps(np.negative(widths))
+        affine = self.grid.affine_from(np.negative(widths))
         return Volume(np.pad(self.voxels, [(width, width) for width in widths]), affine)
 
     def resampled(self, grid: Grid, fill: float = 0.0) -> "Volume":

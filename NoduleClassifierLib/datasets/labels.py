@@ -70,6 +70,10 @@ class LabelRule:
         return self.source in (LabelSource.MEDIAN, LabelSource.MEAN, LabelSource.MODE)
 
     @property
+    def averages_ratings(self) -> bool:
+        return self.source in (LabelSource.MEDIAN, LabelSource.MEAN)
+
+    @property
     def meaning(self) -> str:
         """The sentence that stands beside every probability of a model trained by this rule."""
         if self.uses_ratings:
@@ -93,8 +97,7 @@ class LabelRule:
 
     def target(self, truth: Truth, *, soft: bool) -> list[float] | None:
         """Each class's probability to train towards. Soft ones let undecided nodules teach too."""
-        averaged = self.source in (LabelSource.MEDIAN, LabelSource.MEAN)
-        if soft and averaged and len(truth.ratings) >= max(self.min_readers, 1):
+        if soft and self.averages_ratings and len(truth.ratings) >= max(self.min_readers, 1):
             malignant = 1 / (1 + math.exp(-_LOGIT_PER_RATING * (mean(truth.ratings) - _UNDECIDED_RATING)))
             return [1 - malignant, malignant]
         label = self.label(truth)

@@ -1,19 +1,18 @@
-"""The manifest: a CSV file with one nodule a row."""
+"""The manifest: a table with one nodule a row."""
 
-import csv
-import io
 import math
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from NoduleClassifierLib.core.characteristics import SCALES
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.labels import CLASSES, Truth
+from NoduleClassifierLib.datasets.sheets import read_table
 
-_HEADER = re.compile(r'^(.*[,;\t|])?[ "]*nodule[_ ]id[ "]*([,;\t|].*)?$', re.IGNORECASE | re.MULTILINE)
 _LABELS = {"0": 0, "1": 1, "false": 0, "true": 1} | {name: n for n, name in enumerate(CLASSES)}
 _KNOWN_COLUMNS = (
     "nodule_id",
@@ -29,6 +28,7 @@ _KNOWN_COLUMNS = (
     "diagnosis",
     "patient_diagnosis",
 )
+_WITHOUT_UNDERSCORE = {name.replace("_", ""): name for name in _KNOWN_COLUMNS}
 
 
 class MarkSource(StrEnum):
@@ -38,7 +38,7 @@ class MarkSource(StrEnum):
     POINT = "point"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """Cells are interpreted on use, so that one bad row does not stop the others."""
 
@@ -71,6 +71,12 @@ class Row:
         if not math.isfinite(value):
             raise self.error(f"'{column}' is '{self.text(column)}'. Give a number.")
         return value
+
+    def position(self) -> tuple[float, float, float]:
+        return self.number("x"), self.number("y"), self.number("z")
+
+    def diameter_mm(self) -> float | None:
+        return self.number("diameter_mm") if self.text("diameter_mm") else None
 
     def fold(self) -> int | None:
         if not self.text("fold"):
@@ -110,44 +116,25 @@ class Row:
 def read_manifest(
     path: Path, required: tuple[str, ...] = ("image",), label_column: str | None = None
 ) -> list[Row]:
-    """Every row that is not blank. Lines above the header, such as a title, are passed over."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        header = _HEADER.search(text)
-        if header is None:
-            raise InputError(f"{path} has no 'nodule_id' column. Add a header line that names the columns.")
-        reader = csv.reader(
-            io.StringIO(text[header.start() :]),
-            delimiter=max(",;\t|", key=header[0].count),
-            skipinitialspace=True,
-        )
-        above = text.count("\n", 0, header.start())
-        (_, names), *lines = [(above + reader.line_num, [cell.strip() for cell in line]) for line in reader]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is not CSV in UTF-8"
-        raise InputError(
-            f"{path} cannot be read: {reason}. Give a file saved as CSV UTF-8.", Status.UNREADABLE
-        ) from error
+    (_, names), *lines = read_table(path, "nodule[_ -]?id", "nodule_id")
     columns = list(map(_column_name, names))
     labels = _column_name(label_column or "label")
     _check_columns(path, columns, (*required, labels) if label_column else required)
     rows, first_lines = [], dict[str, int]()
     for line, values in lines:
-        if any("\n" in cell and cell.count(reader.dialect.delimiter) >= len(columns) - 1 for cell in values):
-            raise InputError(
-                f"{path} has a quote that opens a cell and swallows rows, up to line {line}. Close it."
-            )
-        if any(values):
-            cells = dict(zip(columns, values, strict=False))
-            first = first_lines.setdefault(cells.get("nodule_id", "").casefold(), line)
-            rows.append(Row(path, line, cells, _fault(cells, values[len(columns) :], first, line), labels))
+        cells = dict(zip(columns, values, strict=False))
+        first = first_lines.setdefault(
+            unicodedata.normalize("NFC", cells.get("nodule_id", "")).casefold(), line
+        )
+        rows.append(Row(path, line, cells, _fault(cells, values[len(columns) :], first, line), labels))
     if not rows:
         raise InputError(f"{path} lists no nodule. Add a row for each.")
     return rows
 
 
 def _column_name(heading: str) -> str:
-    return heading.strip().lower().replace(" ", "_")
+    name = re.sub(r"[\s-]+", "_", heading.strip().lower())
+    return _WITHOUT_UNDERSCORE.get(name, name)
 
 
 def _check_columns(path: Path, columns: list[str], required: tuple[str, ...]) -> None:

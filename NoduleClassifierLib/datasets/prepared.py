@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+import shutil
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,8 +13,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from NoduleClassifierLib.core.errors import InputError, Status, require_format
-from NoduleClassifierLib.core.files import replacing, write_json
+from NoduleClassifierLib.core.errors import PARTIAL_PREFIX, InputError, Status, require_format
+from NoduleClassifierLib.core.files import make_private, replacing, write_json, writing
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.datasets.labels import Truth
 
@@ -55,7 +58,7 @@ class PreparedSet:
             index = json.loads((folder / INDEX_FILE).read_bytes())
             require_format(index["format_version"], FORMAT_VERSION, f"The prepared set {folder}")
             records = list(map(Record.from_json, index["nodules"]))
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
                 f"{folder} is not a prepared set. Make one with 'nodule-classifier prepare'.",
                 Status.UNREADABLE,
@@ -63,12 +66,21 @@ class PreparedSet:
         return cls(folder, records)
 
     @classmethod
-    def create(cls, folder: Path) -> Self:
-        if (folder / INDEX_FILE).exists():
+    def begin(cls, folder: Path) -> Self:
+        """A new set, or one that was interrupted or lacks skipped nodules."""
+        data = cls(folder, [])
+        if (folder / INDEX_FILE).exists() and not data.unfinished.is_dir():
             raise InputError(
                 f"{folder} already holds a prepared set. Choose another --out, or delete that folder."
             )
-        return cls(folder, [])
+        with writing(folder):
+            make_private(data.unfinished)
+        return data
+
+    @property
+    def unfinished(self) -> Path:
+        """Holds the journal."""
+        return self.folder / "unfinished"
 
     def finish(self, skipped: Sequence[Skipped] = ()) -> None:
         """Write the index, which makes the folder a set."""
@@ -77,13 +89,20 @@ class PreparedSet:
             raise InputError(f"No nodule could be prepared. {reason}")
         index = {"nodules": list(map(asdict, self.records)), "skipped": [one._asdict() for one in skipped]}
         write_json(self.folder / INDEX_FILE, {"format_version": FORMAT_VERSION, **index})
+        for leftover in self.folder.glob(f"nodules/{PARTIAL_PREFIX}*"):
+            shutil.rmtree(leftover)
+        if not skipped:
+            shutil.rmtree(self.unfinished)
+
+    def holds(self, content: str) -> bool:
+        return self._path(content).exists()
 
     def load(self, record: Record) -> Nodule:
         path = self._path(record.content)
         try:
             with np.load(path) as arrays:
                 return Nodule(arrays["hu"], arrays["mask"], arrays["affine"])
-        except (OSError, ValueError, EOFError, BadZipFile) as error:
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"{path} is missing or damaged. Prepare the set again.") from error
 
     def store(self, nodule: Nodule) -> str:
@@ -91,7 +110,7 @@ class PreparedSet:
         hu = np.rint(nodule.hu).astype(np.int16)
         content = hashlib.sha256(hu.tobytes() + nodule.mask.tobytes() + nodule.affine.tobytes())
         name = content.hexdigest()[:20]
-        with replacing(self._path(name)) as partial:
+        with replacing(self._path(name), os.getpid()) as partial:
             np.savez_compressed(partial, hu=hu, mask=nodule.mask, affine=nodule.affine)
         return name
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from NoduleClassifierLib.core.files import write_json
+from NoduleClassifierLib.core.files import replacing_together, write_json
 from NoduleClassifierLib.core.finding import RESEARCH_ONLY
 from NoduleClassifierLib.datasets.prepared import Skipped
 from NoduleClassifierLib.evaluation import figures, tables
@@ -71,6 +71,10 @@ class Evaluation:
         return "\n\n".join([*parts, " ".join(filter(None, facts)), f"{self.label_meaning} {RESEARCH_ONLY}"])
 
     def write(self, folder: Path) -> None:
+        with replacing_together(folder / FIGURES_FILE) as new:
+            self._write_files(new)
+
+    def _write_files(self, folder: Path) -> None:
         from NoduleClassifierLib.evaluation.curves import write_curves  # matplotlib is slow to import
 
         everything = self.groups["all"]

@@ -57,7 +57,7 @@ class RunRecord:
             fields["histories"] = {name: History(**one) for name, one in fields["histories"].items()}
             fields["predictions"] = list(map(Prediction.from_json, fields["predictions"]))
             return cls(**fields)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
                 f"{folder} has no readable {RUN_FILE}. Give the folder of a classifier that 'train' has "
                 "finished, or a model and a manifest.",

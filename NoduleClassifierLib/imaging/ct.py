@@ -2,23 +2,41 @@
 
 from os import PathLike
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING, cast
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.volume import Volume
-from NoduleClassifierLib.imaging.volume_files import is_volume_file, opening, read_image, to_volume
+from NoduleClassifierLib.core.files import opening
+from NoduleClassifierLib.core.volume import Scan, Volume
+from NoduleClassifierLib.imaging.volume_files import is_volume_file, read_volume
+
+if TYPE_CHECKING:
+    from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
 
-def read_ct(source: str | PathLike[str]) -> Volume:
-    """Read a DICOM folder, one file of a DICOM series, or a NIfTI, NRRD or MetaImage volume."""
-    path = Path(source)
+def read_ct(source: str | PathLike[str], series: str | int | None = None) -> Volume:
+    """Read a DICOM folder, one file of a DICOM series, or a NIfTI, NRRD or MetaImage volume.
+
+    Args:
+        series: the number or UID of the one to use, if the folder holds several.
+    """
+    scan = open_ct(Path(source), series)
+    return scan if isinstance(scan, Volume) else scan.load()
+
+
+def open_ct(path: Path, series: str | int | None = None) -> "Volume | DicomSeries":
+    """As `read_ct`, but DICOM slices are decoded only when they are needed."""
     with opening(path):
         if path.is_dir() or not is_volume_file(path):
-            from NoduleClassifierLib.imaging.dicom import read_dicom  # pydicom takes a while to import
+            from NoduleClassifierLib.imaging.dicom.folder import open_series  # pydicom is slow to import
 
-            return read_dicom(path)
-        ct = to_volume(read_image(path))
-    if ct.voxels.ndim != 3 or np.iscomplexobj(ct.voxels):
+            return open_series(path, None if series is None else str(series))
+        if series is not None:
+            raise InputError(f"--series is for DICOM, and {path} is one volume. Leave it out.")
+        ct, _ = read_volume(path)
+    if ct.voxels.ndim != 3:
         raise InputError(f"{path} has several values for each voxel. Give a CT in HU.")
     return ct
+
+
+def series_of(ct: Scan) -> "DicomSeries | None":
+    return getattr(ct, "series", None) if isinstance(ct, Volume) else cast("DicomSeries", ct)

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.roi import Box, Point, Roi, as_position
+from NoduleClassifierLib.core.roi import Box, Point, Position, Roi, as_position
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array
 
 _TO_LPS = {"LPS": np.eye(3), "RAS": RAS_TO_LPS[:3, :3]}
 _FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label"
+_FCSV_STATUS_COLUMN, _FCSV_UNPLACED = 14, ("0", "1", "3")  # the header does not name this column
+_FARTHEST_MM = 1e6
 
 
 def read_markups_json(path: Path) -> list[Roi]:
@@ -21,17 +23,23 @@ def read_markups_json(path: Path) -> list[Roi]:
 
 
 def read_fcsv(path: Path) -> list[Roi]:
-    lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip(" ,\t")]
-    comments = (line[1:].partition("=") for line in lines if line.startswith("#"))
-    header = {key.strip().lower(): value.strip(" ,\t") for key, _, value in comments}
+    """Also as a spreadsheet saves it again, with quotes around a comment or semicolons between cells."""
+    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    delimiter = max(",;\t", key=next((line for line in lines[::-1] if line.strip()), "").count)
+    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+    comments = (",".join(row).strip("#,").partition("=") for row in rows if row and row[0].startswith("#"))
+    header = {key.strip().lower(): value.strip() for key, _, value in comments}
     system = header.get("coordinatesystem", "RAS")  # files without the line date from before LPS
     to_lps = _conversion(_FCSV_SYSTEMS.get(system, system), path)
     columns = [column.strip().lower() for column in header.get("columns", _FCSV_COLUMNS).split(",")]
-    rows = csv.DictReader((line for line in lines if not line.startswith("#")), columns, restval="")
-    return [
-        Point(as_position(to_lps @ [float(row[axis]) for axis in "xyz"]), row.get("label", "").strip())
-        for row in rows
-    ]
+    points: list[Roi] = []
+    for row in rows:
+        status = "".join(row[_FCSV_STATUS_COLUMN:][:1]) if len(columns) <= _FCSV_STATUS_COLUMN else ""
+        if any(row) and not row[0].startswith("#") and status not in _FCSV_UNPLACED:
+            cells = dict(zip(columns, row, strict=False))
+            position = [float(cells[axis].replace(",", ".")) for axis in "xyz"]
+            points.append(Point(_position(position, to_lps), cells.get("label", "")))
+    return points
 
 
 def _conversion(system: str, path: Path) -> Array:
@@ -40,20 +48,30 @@ def _conversion(system: str, path: Path) -> Array:
     return _TO_LPS[system.upper()]
 
 
+def _position(values: object, to_lps: Array) -> Position:
+    if not (np.abs(as_position(values)) < _FARTHEST_MM).all():
+        raise ValueError(f"{values} is no position")
+    return as_position(to_lps @ as_position(values))
+
+
 def _rois(markup: dict[str, Any], path: Path) -> list[Roi]:
     to_lps = _conversion(markup.get("coordinateSystem", "LPS"), path)
-    if markup.get("coordinateUnits", "mm") not in ("mm", ["mm", "UCUM", "millimeter"]):
-        raise InputError(f"{path} is in {markup['coordinateUnits']}. Save it in millimetres.")
+    units = markup.get("coordinateUnits") or "mm"
+    if (units if isinstance(units, str) else units[0]) != "mm":
+        raise InputError(f"{path} is in {units}. Save it in millimetres.")
     if markup["type"] == "ROI":
-        x, y, z = map(as_position, (to_lps @ np.reshape(markup.get("orientation", np.eye(3)), (3, 3))).T)
-        center = as_position(to_lps @ as_position(markup["center"]))
-        return [Box(center, as_position(markup["size"]), (x, y, z))]
-    placed = [
-        one for one in markup.get("controlPoints", []) if one.get("positionStatus", "defined") == "defined"
-    ]
+        columns = np.reshape(markup.get("orientation", np.eye(3)), (3, 3)).T
+        axes = np.array([_position(column, to_lps) for column in columns])
+        if not (scales := np.linalg.norm(axes, axis=1)).all():  # a hardened transform leaves its scale here
+            raise ValueError("the box has no orientation")
+        x, y, z = map(as_position, axes / scales[:, None])
+        return [
+            Box(_position(markup["center"], to_lps), _position(markup["size"], np.diag(scales)), (x, y, z))
+        ]
     points = [
-        Point(as_position(to_lps @ as_position(one["position"])), str(one.get("label") or ""))
-        for one in placed
+        Point(_position(one["position"], to_lps), str(one.get("label") or ""))
+        for one in markup.get("controlPoints", [])
+        if one.get("positionStatus", "defined") == "defined" and "position" in one
     ]
     if markup["type"] == "Fiducial":
         return list(points)

@@ -59,6 +59,8 @@ class ModelCard:
     def read(cls, folder: Path) -> Self:
         fields = json.loads((folder / CARD_FILE).read_bytes())
         require_format(fields.pop("format_version"), FORMAT_VERSION, f"The model in {folder}")
+        if fields["checksums"].pop(CARD_FILE) != _settings_checksum(fields):
+            raise ValueError(f"{CARD_FILE} does not match its checksum")
         fields["preprocessing"] = preprocessing_from_json(fields["preprocessing"])
         fields["calibration"] = fields["calibration"] and Calibration(**fields["calibration"])
         fields["decision"] = fields["decision"] and Decision(**fields["decision"])
@@ -73,6 +75,7 @@ class ModelCard:
 
     def write(self, folder: Path) -> None:
         fields = asdict(self) | {"preprocessing": preprocessing_to_json(self.preprocessing)}
+        fields["checksums"][CARD_FILE] = _settings_checksum(fields)
         write_json(folder / CARD_FILE, {"format_version": FORMAT_VERSION, **fields})
 
     def describe_figures(self) -> str:
@@ -92,11 +95,19 @@ class ModelCard:
         )
 
 
+def _settings_checksum(fields: dict[str, Any]) -> str:
+    """Of all that a result depends on. The record of the training may be edited, as for sharing."""
+    settings = {
+        name: own for name, own in fields.items() if name not in ("training", "cross_validation", "checksums")
+    }
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
 @contextmanager
 def reading(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"The model in {folder} is damaged ({error}). Copy or train it again.", Status.UNREADABLE
         ) from error

@@ -5,10 +5,20 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.processes import core_count
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.inference.model_card import ModelCard
 
 _ERRORS_ONLY = 3
+_MOST_THREADS = 8  # a nodule's batch is too small for more
+# In order of preference. Full precision keeps the CPU's answers, and batch sizes vary too much to tune for.
+_PROVIDERS: dict[str, dict[str, str]] = {
+    "CUDAExecutionProvider": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"},
+    "ROCMExecutionProvider": {},
+    "DmlExecutionProvider": {},
+    "CPUExecutionProvider": {},
+}
 
 
 class Network:
@@ -17,9 +27,15 @@ class Network:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ERRORS_ONLY
+        options.intra_op_num_threads = min(core_count(), _MOST_THREADS)
         # Otherwise one network's idle threads spin on the cores that the next step needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, providers=_providers())
+        except Exception as error:  # its errors share no other base
+            raise InputError(
+                f"ONNX Runtime cannot load the model in {folder} ({error}). Update it."
+            ) from error
 
     def run(self, batch: Array) -> dict[str, Array]:
         outputs = self._session.run(None, {"input": np.ascontiguousarray(batch, np.float32)})
@@ -27,3 +43,7 @@ class Network:
 
     def logits(self, batch: Array) -> Array:
         return self.run(batch)["logits"]
+
+
+def _providers() -> list[tuple[str, dict[str, str]]]:
+    return [own for own in _PROVIDERS.items() if own[0] in onnxruntime.get_available_providers()]

@@ -24,6 +24,7 @@ _FAINTEST_END = 0.1  # of the contrast of the nodule
 _CERTAIN = 0.98
 _LEAST_CONTRAST_HU = {True: 100.0, False: 200.0}  # by whether the network is certain
 _FEWEST_CLOSER_LOOKS, _MOST_CLOSER_LOOKS = 2, 4
+_IN_PLANE = np.pad([ndimage.generate_binary_structure(2, 1)], ((1, 1), (0, 0), (0, 0)))
 _ZOOM_OUT = 1.4
 _AS_IS: tuple[tuple[int, ...], ...] = ((),)
 _MIRRORED = ((), (1, 2, 3))  # axes of [channel, slice, row, column]
@@ -40,6 +41,10 @@ class _Sighting:
     @property
     def weight(self) -> float:
         return float((self.evidence.voxels - _SURE).clip(0).sum() * self.evidence.grid.voxel_mm3)
+
+    @property
+    def is_certain(self) -> bool:
+        return bool(self.evidence.voxels.max() > _CERTAIN)
 
     def distance_mm(self, position: Array) -> float:
         found = np.argwhere(self.evidence.voxels >= _LEVELS[0])
@@ -87,6 +92,8 @@ class Segmenter:
             extent[0] = min(extent[0], _TALLEST * extent[1:].max())
             flips = _MIRRORED if closer_looks else _AS_IS
             closer = self._look(ct, sighting.core, sighting.center, extent, _CLICK_TOLERANCE_MM, flips)
+            if closer is None and sighting.is_certain:
+                break
             if closer and closer.distance_mm(click) > max(tolerance, sighting.distance_mm(click)):
                 break  # it has drifted to something else
             sighting = closer
@@ -110,7 +117,8 @@ class Segmenter:
 
 def with_cavities(mask: Array) -> Array:
     """A cavity is part of its nodule. One that opens in another slice counts too."""
-    return ndimage.binary_fill_holes(mask, axes=(1, 2))
+    outside, _ = ndimage.label(~np.pad(mask, ((0, 0), (1, 1), (1, 1))), _IN_PLANE)
+    return (outside != outside[:, :1, :1])[:, 1:-1, 1:-1]
 
 
 def _slices_that_stand_out(mask: Array, ct: Volume, sighting: _Sighting) -> slice | None:
@@ -126,7 +134,7 @@ def _slices_that_stand_out(mask: Array, ct: Volume, sighting: _Sighting) -> slic
     above_lung = ct.voxels - np.median(lung)
     contrast = np.percentile(above_lung[mask], 75)
     shown = np.flatnonzero((above_lung - _FAINTEST_END * contrast).sum(axis=(1, 2), where=mask) > 0)
-    if contrast < _LEAST_CONTRAST_HU[bool(sighting.evidence.voxels.max() > _CERTAIN)] or not shown.size:
+    if contrast < _LEAST_CONTRAST_HU[sighting.is_certain] or not shown.size:
         return None
     return slice(shown[0], shown[-1] + 1)
 

@@ -18,7 +18,7 @@ def outline_by_threshold(ct: Volume, box: Box) -> Nodule:
     offsets = (part.grid.positions() - box.center) @ np.transpose(box.axes) / box.size
     distances = np.linalg.norm(offsets, axis=-1)
     inside = distances <= max(0.5, distances.min())
-    hu = ndimage.gaussian_filter(part.voxels, (0, 0.7, 0.7))
+    hu = ndimage.gaussian_filter(part.voxels, (0, 0.7, 0.7), output=np.float32)
     dark, bright = np.percentile(hu[inside], [10, 99])
     if bright - dark >= _LEAST_CONTRAST_HU:
         parts, _ = ndimage.label((hu >= (dark + bright) / 2) & (inside | box.contains(part.grid.positions())))

@@ -40,7 +40,7 @@ def _mvcnn(build: Callable[[Blueprint], nn.Module]) -> Architecture:
 
 
 ARCHITECTURES = {
-    "default": Architecture(Slabs(), SlabEnsemble, 1e-3),
+    "default": Architecture(Slabs(), SlabEnsemble, 7e-4),
     "tmme": _tmme(partial(tmme.Tmme, backbones=["resnet18"] * 3), small=True),
     **{f"tmme-{name}": _tmme(partial(tmme.Tmme, backbones=[name] * 3)) for name in tmme.PAPER_BACKBONES},
     **{

@@ -26,11 +26,7 @@ class SlabEnsemble(nn.Module):
         self._rim = round(blueprint.size * (1 - CLOSE_UP_SHARE) / 2)
 
     def forward(self, patches: Tensor) -> dict[str, Tensor]:
-        if self.training:
-            answers = self._answers(patches)
-        else:
-            both_ways = torch.stack([patches, patches.flip(2, 3)], dim=1)
-            answers = self._answers(both_ways.flatten(0, 1)).unflatten(0, (-1, 2)).mean(1)
+        answers = self._answers(patches)
         votes, ratings = answers[:, : self._classes], answers[:, self._classes :]
         return {
             # Members that learn apart err apart, which is what their mean and their range rest on.

@@ -1,44 +1,53 @@
 """A prepared set from a manifest."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.measuring import measure
-from NoduleClassifierLib.core.roi import cut_block
+from NoduleClassifierLib.core.roi import Roi
+from NoduleClassifierLib.core.volume import Scan
+from NoduleClassifierLib.datasets.journal import Journal
 from NoduleClassifierLib.datasets.manifest import Row
-from NoduleClassifierLib.datasets.marked_scans import Marked, marked_scans, require_marks
 from NoduleClassifierLib.datasets.prepared import PreparedSet, Record, Skipped
+from NoduleClassifierLib.datasets.row_runner import require_marks, resume_rows
 from NoduleClassifierLib.pipeline import outline_nodule
 
 
 def prepare_manifest(
-    rows: Sequence[Row], out: Path, on_row: Callable[[], None] = lambda: None
+    rows: Sequence[Row], out: Path, *, workers: int | None = None, on_row: Callable[[], None] = lambda: None
 ) -> tuple[PreparedSet, list[Skipped]]:
-    """Write the set to `out`. Return it with the rows that were left out."""
-    data = PreparedSet.create(out)
+    """Write the set to `out`. Return it with the rows that were left out. The same call resumes."""
     require_marks(rows, None)
     _require_one_fold_a_patient(rows)
-    records, skipped = {}, []
-    for row, marked in marked_scans(rows, None):
-        try:
-            if isinstance(marked, InputError):
-                raise marked
-            records[row.line] = _store(data, row, marked)
-        except InputError as error:
-            skipped.append(Skipped(row.nodule_id, str(error)))
-        on_row()
-    data.records.extend(record for _, record in sorted(records.items()))
+    data, skipped = PreparedSet.begin(out), []
+    for row, result in resume_rows(
+        rows,
+        None,
+        partial(_store, out),
+        Journal(data.unfinished),
+        rows[0].label_column,
+        workers=workers,
+        on_row=on_row,
+        is_kept=lambda row, record: data.holds(record["content"]),
+    ):
+        if isinstance(result, InputError):
+            skipped.append(Skipped(row.nodule_id, str(result)))
+        else:
+            data.records.append(Record.from_json(result))
     data.finish(skipped)
     return data, skipped
 
 
-def _store(data: PreparedSet, row: Row, marked: Marked) -> Record:
-    patient, truth = row.required("patient_id"), row.truth()
-    ct, roi = marked
-    nodule = outline_nodule(cut_block(ct, roi), roi)
-    diameter = row.number("diameter_mm") if row.text("diameter_mm") else measure(nodule).long_axis_mm
-    return Record(row.nodule_id, patient, row.fold(), truth, diameter, data.store(nodule))
+def _store(out: Path, row: Row, ct: Scan, roi: Roi) -> dict[str, Any]:
+    patient, truth, nodule = row.required("patient_id"), row.truth(), outline_nodule(ct, roi)
+    diameter = row.diameter_mm() or measure(nodule).long_axis_mm
+    return asdict(
+        Record(row.nodule_id, patient, row.fold(), truth, diameter, PreparedSet(out, []).store(nodule))
+    )
 
 
 def _require_one_fold_a_patient(rows: Sequence[Row]) -> None:

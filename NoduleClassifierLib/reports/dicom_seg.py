@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import highdicom as hd
@@ -12,7 +13,8 @@ from pydicom.sr.coding import Code
 
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.version import VERSION
-from NoduleClassifierLib.imaging.dicom import DicomSeries
+from NoduleClassifierLib.imaging.dicom.frames import parsing
+from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
 
 PRODUCT = "NoduleClassifier"
@@ -44,12 +46,18 @@ def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.S
     for n, (own, (k, row, column)) in enumerate(zip(outlines, corners, strict=True)):
         first, (depth, height, width) = slices.index(k), own.voxels.shape
         frames[first : first + depth, row : row + height, column : column + width, n] = own.voxels
-    images = [_header(series, k) for k in slices]
+    images = list(map(_header, dict.fromkeys(series.slices[k].image.path for k in slices)))
+    positions = None
+    if "NumberOfFrames" in images[0]:  # then the masks are not one for each source frame
+        positions = [
+            hd.PlanePositionSequence("PATIENT", series.slices[k].frame.position.tolist()) for k in slices
+        ]
     segmentation = hd.seg.Segmentation(
         source_images=images,
         pixel_array=frames,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
         segment_descriptions=[_describe(finding, n) for n, finding in enumerate(findings, 1)],
+        plane_positions=positions,
         content_label="NODULES",
         series_description="Lung nodules",
         **new_series(9001),
@@ -82,9 +90,10 @@ def label(name: str) -> str:
     return name.replace("\\", "/").encode()[:_LONGEST_LABEL_BYTES].decode(errors="ignore").strip()
 
 
-def _header(series: DicomSeries, k: int) -> Any:
-    header = pydicom.dcmread(series.files[k], stop_before_pixels=True)
-    header.decode()  # from the image's character set, since the objects have their own
+def _header(path: Path) -> Any:
+    with parsing(path):
+        header = pydicom.dcmread(path, stop_before_pixels=True)
+        header.decode()  # from the image's character set, since the objects have their own
     for keyword in _MAY_BE_EMPTY:
         header.setdefault(keyword, "")
     return header

@@ -68,6 +68,7 @@ def _group(
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     assert finding.size
     segment = segmentation.get_segment_description(number)
+    source = hd.sr.SourceSeriesForSegmentation(segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID)
     evaluations = [(_TYPE, _TYPES[nodule.type])] if nodule.type else []
     if case.patient.guideline == LUNG_RADS and nodule.guideline and (category := nodule.guideline.result):
         evaluations.append((_CATEGORY, Code(f"LUNG_RADS_{category}", _OWN_SCHEME, f"Lung-RADS {category}")))
@@ -75,7 +76,9 @@ def _group(
         evaluations.append((_SIZE, _LOWER_BOUND))
     return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(segment.tracking_uid, label(finding.name)),
-        referenced_segment=hd.sr.ReferencedSegment.from_segmentation(segmentation, number),
+        referenced_segment=hd.sr.ReferencedSegment(  # `from_segmentation` fails on a single segment
+            segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_series=source
+        ),
         finding_type=NODULE,
         finding_sites=[hd.sr.FindingSite(LUNG)],
         measurements=_measurements(case, finding, nodule),

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from NoduleClassifierLib.clinical.assessment import assessed_json
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.files import file_stem, replacing, write_json
+from NoduleClassifierLib.core.files import file_stem, opening, replacing_together, write_json
 from NoduleClassifierLib.core.finding import Case
-from NoduleClassifierLib.core.volume import Array, Volume
-from NoduleClassifierLib.imaging.volume_files import opening, write_mask
+from NoduleClassifierLib.core.volume import Array, Scan, Volume
+from NoduleClassifierLib.imaging.volume_files import write_mask
 
 if TYPE_CHECKING:
-    from NoduleClassifierLib.imaging.dicom import DicomSeries
+    from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
 RESULTS_FILE, REPORT_FILE, TABLE_FILE = "results.json", "report.html", "nodules.csv"
 SEGMENTS_FILE, SEG_FILE, SR_FILE = "nodules.seg.nrrd", "nodules-seg.dcm", "nodules-sr.dcm"
@@ -33,14 +33,14 @@ def require_unused(folder: Path, nodule_names: Sequence[str]) -> None:
 def write_folder(
     folder: Path,
     case: Case,
-    ct: Volume,
+    ct: Scan,
     series: "DicomSeries | None" = None,
     *,
     identify: bool = False,
     to_series: Array | None = None,
     nodule_files: bool = True,
 ) -> None:
-    """Write the reports, and last the JSON. `to_series` undoes a transform that has moved the CT."""
+    """An earlier export stays whole until this one is. `to_series` undoes a transform of the CT."""
     # These take a while to import.
     from NoduleClassifierLib.reports.html import write_html
     from NoduleClassifierLib.reports.rows import write_case_csv
@@ -53,29 +53,24 @@ def write_folder(
         objects = _dicom_objects(case, series, to_series) if series and outlined else {}
     except (ValueError, TypeError, AttributeError) as error:  # how highdicom refuses a header
         refusal = error
-    stale = _earlier_export(folder)
-    for name, content in objects.items():
-        with replacing(folder / name) as partial:
-            partial.write_bytes(content)
-    if outlined:
-        write_seg_nrrd(outlined, ct.grid, folder / SEGMENTS_FILE)
-    write_html(case, ct, identity, folder / REPORT_FILE)
-    write_case_csv(case, identity, folder / TABLE_FILE)
-    stale -= {RESULTS_FILE, REPORT_FILE, TABLE_FILE, *objects, *([SEGMENTS_FILE] if outlined else [])}
     document = assessed_json(case)
     if identity:
         document["identity"] = identity
-    for number, (finding, entry) in enumerate(zip(case.findings, document["nodules"], strict=True), 1):
-        if finding.outline and nodule_files:
-            from NoduleClassifierLib.reports.picture import write_picture
+    with replacing_together(folder / RESULTS_FILE, _earlier_export(folder)) as new:
+        for name, content in objects.items():
+            (new / name).write_bytes(content)
+        if outlined:
+            write_seg_nrrd(outlined, ct.grid, new / SEGMENTS_FILE)
+        write_html(case, ct, identity, new / REPORT_FILE)
+        write_case_csv(case, identity, new / TABLE_FILE)
+        for number, (finding, entry) in enumerate(zip(case.findings, document["nodules"], strict=True), 1):
+            if finding.outline and nodule_files:
+                from NoduleClassifierLib.reports.picture import write_picture
 
-            entry["files"] = files = _nodule_files(number, finding.name)
-            write_mask(finding.outline, ct.grid, folder / files["mask"])
-            write_picture(finding, case.model, ct, folder / files["picture"])
-            stale -= set(files.values())
-    for name in stale:  # they may be another patient's
-        (folder / name).unlink(missing_ok=True)
-    write_json(folder / RESULTS_FILE, document)
+                entry["files"] = files = _nodule_files(number, finding.name)
+                write_mask(finding.outline, ct.grid, new / files["mask"])
+                write_picture(finding, case.model, ct, new / files["picture"])
+        write_json(new / RESULTS_FILE, document)
     if refusal:
         raise InputError(
             f"{folder} has all but the DICOM objects, which this series' headers do not allow ({refusal}). "
@@ -89,7 +84,7 @@ def read_case(path: Path) -> Case:
     with opening(file):
         try:
             return Case.from_json(json.loads(file.read_bytes()))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
                 f"{file} is no result. Give an export's {RESULTS_FILE}.", Status.UNREADABLE
             ) from error

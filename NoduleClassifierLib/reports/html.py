@@ -9,11 +9,11 @@ from NoduleClassifierLib.clinical.assessment import assess
 from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.core.version import VERSION
-from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.reports import advice, colors, key_images, text
 
 
-def write_html(case: Case, ct: Volume, identity: Mapping[str, str], path: Path) -> None:
+def write_html(case: Case, ct: Scan, identity: Mapping[str, str], path: Path) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from NoduleClassifierLib.core.finding import Finding
-from NoduleClassifierLib.core.volume import AIR_HU, Array, Grid, Volume
+from NoduleClassifierLib.core.volume import AIR_HU, Array, Grid, Scan
 from NoduleClassifierLib.preprocessing.squares import window
 from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU
 
@@ -31,7 +31,7 @@ class KeyImage:
     axes: str
 
 
-def key_images(finding: Finding, ct: Volume) -> list[KeyImage]:
+def key_images(finding: Finding, ct: Scan) -> list[KeyImage]:
     """The plane of the measurements passes through them, and the others through the nodule's middle."""
     size, outline = finding.size, finding.outline
     assert size and outline

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
-from NoduleClassifierLib.core.volume import AIR_HU, Array, Volume
+from NoduleClassifierLib.core.volume import AIR_HU, Array, Scan, Volume
 from NoduleClassifierLib.preprocessing.squares import window
 from NoduleClassifierLib.reports.colors import LUNG_WINDOW_HU, OUTLINE_COLOR, TINT_OPACITY, probability_color
 from NoduleClassifierLib.reports.text import (
@@ -31,7 +31,7 @@ _LONGEST_NAME = 45
 _CELL = np.array([1.04, 1.2])  # a tile with its gap and caption, in tile widths
 
 
-def write_picture(finding: Finding, model: ModelInfo, ct: Volume, path: Path) -> None:
+def write_picture(finding: Finding, model: ModelInfo, ct: Scan, path: Path) -> None:
     assert finding.outline and finding.size
     above, beside = np.ceil(_CONTEXT_MM / finding.outline.grid.spacing[1:]).astype(int).tolist()
     outline = finding.outline.padded((0, above, beside))

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import io
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -173,8 +174,9 @@ class _Learner:
             self._history.seconds += start - self._saved_at
             state = {name: part.state_dict() for name, part in self._parts().items()}
             state["position"] = asdict(self._history), self._step, self._epoch_loss, self._best
+            torch.save(state, content := io.BytesIO())  # its own writer hides why a write failed
             with replacing(self._fit.checkpoint) as partial:
-                torch.save(state, partial)
+                partial.write_bytes(content.getbuffer())
         self._saved_at = time.perf_counter()
         self._save_after = max(CHECKPOINT_SECONDS, (self._saved_at - start) / CHECKPOINT_TIME_SHARE)
 

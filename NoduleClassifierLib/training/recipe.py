@@ -43,7 +43,7 @@ class Recipe:
 
 
 _MODERN = {
-    Slabs.kind: Recipe(epochs=16, batch_size=32, patience=None, folds_decide_for_each_other=True),
+    Slabs.kind: Recipe(epochs=32, batch_size=32, patience=None, folds_decide_for_each_other=True),
     TmmePatches.kind: Recipe(epochs=14, batch_size=32),
     MultiViewVolume.kind: Recipe(epochs=10, batch_size=16, dropout=0.1),
     ClickPatch.kind: Recipe(epochs=60, batch_size=12, weight_decay=0.02, validation_share=0),

@@ -12,17 +12,18 @@ from NoduleClassifierLib.training.classification import Classification
 from NoduleClassifierLib.training.scanners import other_outline, other_scanner, sometimes
 
 _RATINGS = len(SCALES) * MOST_LEVELS
-_RATING_LOSS_WEIGHT = 0.35
+# For benign and for malignant, by rating. A 3 says little, and would pull every answer to the middle.
+_VOTES = 1.3 * np.array([[1, 0], [0.9, 0.1], [0.1, 0.1], [0.1, 0.9], [0, 1]])
 _THICK_SLICE_CHANCE = 0.2
 
 
 class SlabClassification(Classification):
-    """A target is the classes' probabilities, followed by the readers' share for each other rating."""
+    """A target is the classes' weights, followed by the readers' share for each other rating."""
 
     def loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
         shares = targets[:, -_RATINGS:].view(-1, len(SCALES), MOST_LEVELS, 1)
         rating_loss = -(shares * outputs["rating_logits"].log_softmax(2)).sum(2).mean()
-        return super().loss(outputs, targets[:, :-_RATINGS]) + _RATING_LOSS_WEIGHT * rating_loss
+        return super().loss(outputs, targets[:, :-_RATINGS]) + rating_loss
 
     def _target(self, truth: Truth, rule: LabelRule) -> list[float]:
         """Several readers' mean is the surer target, and weighs more."""
@@ -30,8 +31,10 @@ class SlabClassification(Classification):
         for own, name in zip(shares, SCALES, strict=True):
             if ratings := truth.characteristics.get(name):
                 own += np.bincount(ratings, minlength=MOST_LEVELS + 1)[1:] / len(ratings)
-        weight = np.sqrt(len(truth.ratings) / 2.5) if rule.uses_ratings else 1
-        return (weight * np.append(super()._target(truth, rule), shares)).tolist()
+        weight, classes = 1.0, np.array(super()._target(truth, rule))
+        if self._recipe.soft_targets and rule.averages_ratings:
+            weight, classes = np.sqrt(len(truth.ratings) / 2.5), _VOTES[np.subtract(truth.ratings, 1)].mean(0)
+        return (weight * np.append(classes, shares)).tolist()
 
     def _inputs(self, patches: Tensor, maps: Tensor) -> Tensor:
         own = self._patches[patches].float()

@@ -1,34 +1,23 @@
-"""Times each interface on LIDC patient 0003. From Testing/: python -m benchmarks.speed"""
+"""Times each feature through each interface. From Testing/: python -m benchmarks.speed [PART...]"""
 
+import argparse
+import pickle
 import subprocess
 import sys
 import tempfile
-import time
-from itertools import count
 from pathlib import Path
-from statistics import median
 
-from NoduleClassifierLib import Point, classify, read_ct
-from slicer_host.display import virtual_display
-from support import DATA, ROOT, patient_clicks, unpack_patient
+from benchmarks.speed_inputs import write_manifest, write_scans
+from benchmarks.timing import heading, process, report, seconds
+from NoduleClassifierLib import classify, export, read_ct
 
 COMMAND = Path(sys.executable).with_name("nodule-classifier")
-NODULES = {"13 mm nodule": "0003-2", "31 mm nodule": "0003-1"}
-
-
-def report(name, action, repeats=9, between=lambda: None):
-    """The median, after one run to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-        between()
-    print(f"{name:62} {1000 * median(times[1:]):8.0f} ms", flush=True)
-
-
-def run(*arguments):
-    subprocess.run([COMMAND, *arguments], check=True, capture_output=True)
+ONLY_READ = """
+import sys, SimpleITK
+reader = SimpleITK.ImageSeriesReader()
+reader.SetFileNames(reader.GetGDCMSeriesFileNames(sys.argv[1]))
+reader.Execute()
+"""
 
 
 def time_plain_tmme():
@@ -37,77 +26,89 @@ def time_plain_tmme():
 
     networks, slices = [resnet50(num_classes=2).eval() for _ in range(3)], torch.rand(8, 3, 200, 200)
     with torch.no_grad():
-        report(
-            "Plain PyTorch, three ResNet-50s at 200 px, 8 slices",
-            lambda: [net(slices) for net in networks],
-            3,
+        return report("plain TMME, 8 slices", seconds(lambda: [network(slices) for network in networks], 5))
+
+
+def time_python(scans, scratch):
+    heading("Python, warm, against plain TMME")
+    plain = time_plain_tmme()
+    for slices in (130, 1300):
+        ct = read_ct(scans[slices].folder)
+        for name, clicks in scans[slices].marks.items():
+            taken = seconds(lambda ct=ct, clicks=clicks: classify(ct, *clicks), 15 if len(clicks) == 1 else 1)
+            report(f"a click, {slices} slices, {name}", taken / len(clicks), against=plain)
+        for name in ("35 mm", "30 nodules"):
+            case = classify(ct, *scans[slices].marks[name])
+            taken = seconds(lambda ct=ct, case=case: export(case, ct, scratch / "out", overwrite=True), 1)
+            report(f"export with DICOM, {slices} slices, {name}", taken)
+
+
+def time_command_line(scans, scratch):
+    heading("Command line, cold, against reading the series with SimpleITK")
+    report("`--help`", *process(COMMAND, "--help"))
+    for slices, scan in scans.items():
+        reading = report(
+            f"SimpleITK alone, {slices} slices", *process(sys.executable, "-c", ONLY_READ, scan.folder)
         )
+        for name, clicks in scan.marks.items():
+            points = ["--point={},{},{}".format(*click.position) for click in clicks]
+            taken = process(COMMAND, "classify", scan.folder, *points, repeats=3 if len(clicks) == 1 else 1)
+            report(f"`classify`, {slices} slices, {name}", *taken, against=reading)
 
 
-def time_library(patient, clicks):
-    ct = read_ct(patient)
-    for name, click in clicks.items():
-        report(f"Python, warm click, {name}", lambda click=click: classify(ct, Point(click)))
-
-
-def time_command_line(patient, clicks, scratch):
-    points = ["--point={},{},{}".format(*click) for click in clicks.values()]
-    report("--help", lambda: run("--help"), 3)
-    report("classify, cold, 140 DICOM slices, 2 nodules", lambda: run("classify", patient, *points), 3)
-    report(
-        "the same with --out",
-        lambda: run("classify", patient, *points, "--out", scratch / "out", "--overwrite"),
-        3,
+def time_tables(scans, scratch):
+    heading("Manifests, against 200 rows")
+    commands = {
+        "`batch` from masks": lambda manifest, out: ("batch", manifest, "--out", out / "masks.csv"),
+        "`batch` from clicks": lambda manifest, out: (
+            "batch",
+            manifest,
+            "--out",
+            out / "clicks.csv",
+            "--from",
+            "point",
+        ),
+        "`prepare`": lambda manifest, out: ("prepare", manifest, "--out", out / "set"),
+        "`evaluate`": lambda manifest, out: (
+            "evaluate",
+            "default",
+            manifest,
+            "--include-seen",
+            "--out",
+            out / "figures",
+        ),
+    }
+    for name, arguments in commands.items():
+        few = None
+        for rows in (200, 2000):
+            own = arguments(write_manifest(scratch / f"{rows}.csv", rows), scratch / str(rows))
+            few = report(f"{name}, {rows} rows", *process(COMMAND, *own, repeats=1), against=few)
+    one_worker = (
+        "batch",
+        scratch / "200.csv",
+        "--out",
+        scratch / "one.csv",
+        "--from",
+        "point",
+        "--workers",
+        1,
     )
-    batch = ["batch", DATA / "cubes" / "manifest.csv", "--out", scratch / "results.csv"]
-    report("batch, cold, 34 masks", lambda: run(*batch), 1)
+    report("`batch` from clicks, 200 rows, `--workers 1`", *process(COMMAND, *one_worker, repeats=1))
 
 
-def time_panel(patient, clicks, scratch):
-    from slicer_host.application import Host
-    from slicer_host.patient import load_series
+def time_panel(scans, scratch):
+    subprocess.run(
+        [sys.executable, "-m", "benchmarks.speed_panel", scratch], input=pickle.dumps(scans), check=True
+    )
 
-    host = Host(ROOT / "NoduleClassifier" / "NoduleClassifier.py", scratch)
-    import slicer
 
-    from NoduleClassifierUi.nodes import to_ras
-    from NoduleClassifierUi.reading import Source
-    from NoduleClassifierUi.self_test import wait_for_results
-
-    panel = host.widget.panel
-    panel.ui.ctSelector.setCurrentNode(load_series(patient))
-
-    nudges = count(step=0.01)  # the same point again would be answered from the scene
-
-    def mark(click):
-        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
-        node.AddControlPoint((to_ras(click) + next(nudges)).tolist())
-        panel.scoring.add(Source(node))
-        while panel.scoring.busy:
-            slicer.app.processEvents()
-            time.sleep(0.002)
-        slicer.app.processEvents()  # draws
-
-    def remove():
-        wait_for_results(panel)
-        slicer.mrmlScene.RemoveNode(panel.scoring.entries[0].mark.source.node)
-        wait_for_results(panel)
-
-    for name, click in clicks.items():
-        report(f"Slicer test host, point to overlay, {name}", lambda click=click: mark(click), between=remove)
-    for click in clicks.values():
-        mark(click)
-    report("Slicer test host, export of both nodules", lambda: panel.export(scratch), 3)
-    host.widget.cleanup()
-
+PARTS = {"python": time_python, "command": time_command_line, "tables": time_tables, "panel": time_panel}
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}; by default all")
+    parts = [PARTS[name] for name in parser.parse_args().parts or PARTS]
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        patient = unpack_patient(DATA, scratch / "patient")
-        clicks = {name: patient_clicks(DATA)[nodule] for name, nodule in NODULES.items()}
-        time_library(patient, clicks)
-        time_command_line(patient, clicks, scratch)
-        time_plain_tmme()
-        with virtual_display():
-            time_panel(patient, clicks, scratch)
+        scans = write_scans(Path(folder))
+        for part in parts:
+            part(scans, Path(folder))

@@ -2,7 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from NoduleClassifierLib import Volume, classify
 from NoduleClassifierLib.cli.app import main
+from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.preparation.from_manifest import prepare_manifest
@@ -25,6 +27,18 @@ def phantom_file(phantom, tmp_path_factory):
     path = tmp_path_factory.mktemp("phantom") / "phantom.nii"
     write_volume(phantom, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def lung(phantom):
+    """The phantom's slices around its spiculated nodule."""
+    part = phantom.crop((slice(0, 48), *phantom.grid.region(NODULES[0].center, 38)[1:]))
+    return Volume(part.voxels.astype("int16").clip(-1100), part.affine)
+
+
+@pytest.fixture(scope="session")
+def lung_finding(lung):
+    return classify(lung, NODULES[0].click).findings[0]
 
 
 @pytest.fixture(scope="session")

@@ -65,7 +65,7 @@ def test_a_name_stays_text_in_files_and_pictures(cli, phantom_file, tmp_path):
     assert (
         cli("classify", phantom_file, "--roi", tmp_path / "m.mrk.json", "--out", tmp_path / "out").code == 0
     )
-    assert (tmp_path / "out" / "1-..%2F$%5Cfrac$_結節.png").is_file()
+    assert (tmp_path / "out" / "1-%2E.%2F$%5Cfrac$_結節.png").is_file()
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from NoduleClassifierLib.core.block import cut_block
 from NoduleClassifierLib.core.encoding import digest, roi_from_json, roi_to_json
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.files import file_stem, replacing
-from NoduleClassifierLib.core.roi import Box, Mask, Point, cut_block
+from NoduleClassifierLib.core.roi import Box, Mask, Point
 from NoduleClassifierLib.core.volume import Grid, Volume
 from shapes import ellipsoid, reoriented
 
@@ -82,12 +83,16 @@ def test_unusable_marks_say_why(roi, status, words):
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
     target = tmp_path / "result.txt"
     target.write_text("old")
-    with pytest.raises(OSError, match="disk full"), replacing(target) as partial:
+    with (
+        pytest.raises(InputError, match=r"result.txt cannot be written \(disk full"),
+        replacing(target) as partial,
+    ):
         partial.write_text("half")
-        raise OSError("disk full")
+        raise OSError(28, "disk full")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_names_stay_inside_one_file_name():
-    assert file_stem("../a b/ü:1") == "..%2Fa b%2Fü%3A1"
+    assert file_stem("../a b/ü:1") == "%2E.%2Fa b%2Fü%3A1"
+    assert list(map(file_stem, ["nul", "-rf", "null"])) == ["%6Eul", "%2Drf", "null"]
     assert file_stem("a/b") != file_stem("a%2Fb")

@@ -1,7 +1,9 @@
+import openpyxl
 import pytest
 
 from NoduleClassifierLib import InputError
 from NoduleClassifierLib.datasets.labels import LabelRule, Truth
+from NoduleClassifierLib.datasets.lidc.diagnoses import Diagnosis, read_diagnoses
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from shapes import edited
@@ -92,6 +94,36 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, text):
     (row,) = read_manifest(tmp_path / "m.csv")
     assert (row.nodule_id, row.path("image")) == ("007", tmp_path / "scans" / "a.nii")
     assert (row.number("x"), row.truth().given_label, row.fault) == (1.5, 1, "")
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for row in (
+        ["March"],
+        [],
+        [None, "NoduleID", " Image ", "X", "Label"],
+        [None, 7, "a.nii", 1.5, True],
+        [],
+    ):
+        sheet.append(row)
+    sheet["B4"].number_format = "000"
+    book.save(tmp_path / "m.xlsx")
+    (row,) = read_manifest(tmp_path / "m.xlsx")
+    assert (row.line, row.nodule_id, row.number("x"), row.truth().given_label) == (4, "007", 1.5, 1)
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "m.xlsx")
+    with pytest.raises(InputError, match="in 2 sheets"):
+        read_manifest(tmp_path / "m.xlsx")
+
+
+def test_the_diagnosis_sheet_saved_as_csv(tmp_path):
+    header = (
+        "Diagnoses\nTCIA Patient ID;Diagnosis at the Patient Level;Nodule 1 Diagnosis at the Nodule Level"
+    )
+    (tmp_path / "d.csv").write_text(f"{header}\n lidc-idri-0068 ;3;1\n;;\n", encoding="utf-8-sig")
+    assert read_diagnoses(tmp_path / "d.csv") == {"LIDC-IDRI-0068": Diagnosis("metastatic", ("benign",))}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from idc_index import index
 from NoduleClassifierLib import read_ct
 from NoduleClassifierLib.datasets.lidc.database import series_by_patient
 from NoduleClassifierLib.datasets.lidc.download import Archive
-from NoduleClassifierLib.imaging.dicom import read_slice_header
+from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image
 
 
 @pytest.fixture
@@ -71,7 +71,9 @@ def test_patients_are_named_as_users_type_them(cli, tmp_path):
 
 def test_a_series_appears_only_when_it_is_whole(cli, bucket, patient_folder, tmp_path):
     out = tmp_path / "it's a folder"
-    slices = {path.name: path for path in patient_folder.rglob("*.dcm") if read_slice_header(path)}
+    slices = {
+        path.name: path for path in patient_folder.rglob("*.dcm") if isinstance(read_ct_image(path), CtImage)
+    }
     bucket.files.update(list(slices.items())[:-1])
     failed = cli("download", 3, "--out", out)
     assert (failed.code, list(out.iterdir())) == (2, [])

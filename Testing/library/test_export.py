@@ -56,7 +56,7 @@ def test_the_dicom_objects_are_valid_and_refer_to_the_images(exported):
     ct, case, out, findings = exported
     assert dicom_errors(out) == []
     seg, report = hd.seg.segread(out / "nodules-seg.dcm"), hd.sr.srread(out / "nodules-sr.dcm")
-    images = {hd.imread(file, lazy_frame_retrieval=True).SOPInstanceUID for file in ct.series.files}
+    images = {hd.imread(one.image.path, lazy_frame_retrieval=True).SOPInstanceUID for one in ct.series.slices}
     assert {uids[2] for uids in seg.get_source_image_uids()} < images
     assert report.PatientID == seg.PatientID == "LIDC-IDRI-0003"
     groups = report.content.get_volumetric_roi_measurement_groups()

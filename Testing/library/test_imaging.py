@@ -1,40 +1,20 @@
 import json
-import shutil
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from pydicom import Dataset
-from pydicom.dataset import FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from NoduleClassifierLib import Box, InputError, Point, Volume, read_ct
-from NoduleClassifierLib.core.volume import Grid
+from NoduleClassifierLib import Box, InputError, Point, Volume, classify, read_ct
+from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.core.volume import RAS_TO_LPS, Grid
 from NoduleClassifierLib.imaging.roi_files import read_rois
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from shapes import reoriented
+from support import assert_same_result, read_csv
 
 GRID = Grid.axial((6, 8, 10), (2.5, 0.7, 0.8), (10, 20, 30))
 CT = Volume(np.random.default_rng(0).integers(-1000, 1000, GRID.shape, np.int16), GRID.affine)
-
-
-def write_series(folder, ct=CT, skip=()):
-    """File names and instance numbers run against the positions, and each slice has its own rescale."""
-    folder.mkdir(parents=True)
-    series = generate_uid()
-    for k in set(range(len(ct.voxels))) - set(skip):
-        one = Dataset()
-        one.file_meta = FileMetaDataset()
-        one.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        one.SOPClassUID, one.SeriesInstanceUID, one.Modality = CTImageStorage, series, "CT"
-        one.InstanceNumber = 100 - k
-        one.ImagePositionPatient = ct.grid.to_lps([k, 0, 0]).round(4).tolist()
-        one.ImageOrientationPatient = (ct.affine[:3, [2, 1]] / ct.grid.spacing[[2, 1]]).T.ravel().tolist()
-        one.PixelSpacing = ct.grid.spacing[1:].round(4).tolist()
-        one.RescaleSlope, one.RescaleIntercept = 1, -1024 - k
-        one.set_pixel_data((ct.voxels[k] + 1024 + k).astype(np.uint16), "MONOCHROME2", 16)
-        one.save_as(folder / str(100 - k), enforce_file_format=True)
-    return folder
 
 
 def assert_is_the_ct(volume):
@@ -49,34 +29,76 @@ def test_volume_files(tmp_path, name):
     assert_is_the_ct(read_ct(tmp_path / name))
 
 
-@pytest.mark.parametrize("flips", [(False, False, False), (False, True, True), (True, False, True)])
-def test_dicom_slices_are_placed_by_position(tmp_path, flips):
-    folder = write_series(tmp_path / "patient" / "ct", reoriented(CT, (0, 1, 2), flips))
-    (folder / "notes.txt").write_text("not DICOM")
-    shutil.copy(folder / "99", folder / "99 copy")
-    assert_is_the_ct(read_ct(tmp_path))
+@pytest.mark.parametrize(
+    ("stored", "order"),
+    [(np.int16, "<"), (np.int16, ">"), (np.float32, "<"), (np.float64, "<"), (np.uint16, "<")],
+)
+def test_nifti_values_as_other_programs_store_them(tmp_path, stored, order):
+    header = nibabel.Nifti1Header(endianness=order)
+    image = nibabel.Nifti1Image(CT.voxels.T[..., None], RAS_TO_LPS @ GRID.ijk_to_lps, header, dtype=stored)
+    image.to_filename(tmp_path / "ct.nii")
+    ct = read_ct(tmp_path / "ct.nii")
+    assert_is_the_ct(Volume(ct.voxels.round(), ct.affine))
 
 
-def test_several_series_are_refused_until_a_file_picks_one(tmp_path):
-    write_series(tmp_path / "a")
-    write_series(tmp_path / "b", skip=[0, 1])
-    with pytest.raises(InputError, match=r"2 CT series.*6 slices.*4 slices"):
-        read_ct(tmp_path)
-    assert_is_the_ct(read_ct(tmp_path / "a" / "97"))
+@pytest.mark.parametrize(("qform", "sform"), [(1, 0), (0, 2), (1, 1), (1, 2), (0, 0)])
+def test_nifti_is_placed_as_itk_places_it(tmp_path, qform, sform):
+    image = nibabel.Nifti1Image(CT.voxels.T, None)
+    image.set_qform(GRID.ijk_to_lps, qform)
+    image.set_sform(Grid.axial((), GRID.spacing, (5, 6, 7)).ijk_to_lps, sform)
+    image.to_filename(tmp_path / "ct.nii")
+    last = sitk.ReadImage(tmp_path / "ct.nii").TransformIndexToPhysicalPoint((9, 7, 5))
+    assert read_ct(tmp_path / "ct.nii").grid.to_lps([5, 7, 9]) == pytest.approx(last, abs=1e-4)
 
 
-def test_a_missing_slice_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"2\.5 mm apart, but 5 mm after z = 35"):
-        read_ct(write_series(tmp_path / "ct", skip=[3]))
+@pytest.mark.parametrize("name", ["ct.nii.gz", "ct.nrrd", "ct.mha"])
+def test_a_tilted_gantry_survives_a_volume_file(tmp_path, name):
+    tilted = Volume(CT.voxels, CT.affine + np.outer([0, 0, 0.2, 0], [0, 1, 0, 0]))
+    write_volume(tilted, tmp_path / name)
+    assert read_ct(tmp_path / name).affine == pytest.approx(tilted.affine, abs=1e-4)
 
 
-@pytest.mark.parametrize("keep", [150, 400, -20])
-@pytest.mark.parametrize("file", ["97", "100"])
-def test_a_truncated_slice_is_refused(tmp_path, file, keep):
-    victim = write_series(tmp_path / "ct") / file
-    victim.write_bytes(victim.read_bytes()[:keep])
+def nifti_header(shape, mm):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(shape)
+    header["pixdim"], header["vox_offset"] = mm, 352
+    return header.binaryblock + bytes(4)
+
+
+NRRD = "NRRD0004\ntype: short\ndimension: 3\nendian: little\nencoding: raw\nsizes: {0} {0} {0}\n{1}\n"
+MHA = "NDims = 3\nDimSize = {0} {0} {0}\nElementType = MET_SHORT\n{1}ElementDataFile = LOCAL\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "words"),
+    [
+        ("a.nii", nifti_header((4, 4, 4), 0), "has no spacing"),
+        ("a.nrrd", NRRD.format(4, "").encode(), "has no spacing"),
+        ("a.mha", MHA.format(4, "").encode(), "has no spacing"),
+        ("a.nii", nifti_header((4, 4, 4), 0.0007), "spacing in millimetres"),
+        ("a.nii", nifti_header((4, 4, 2, 2), 1), "4 dimensions"),
+        ("a.nii", nifti_header((30000, 30000, 30000), 1), "over the limit"),
+        ("a.nii", nifti_header((1024, 1024, 2000), 1), "truncated"),
+        ("a.nrrd", NRRD.format(3000, "spacings: 1 1 1\n").encode(), "over the limit"),
+        ("a.mha", MHA.format(3000, "ElementSpacing = 1 1 1\n").encode(), "over the limit"),
+        ("a.mha", MHA.format(40, "ElementSpacing = 1 1 1\n").encode(), "truncated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_these_headers_are_refused_in_one_line(cli, tmp_path, name, header, words):
+    (tmp_path / name).write_bytes(header + bytes(256))
+    run = cli("classify", tmp_path / name, "--point=0,0,0")
+    assert (run.code, run.err.count("\n"), words in run.err) == (2, 1, True), run.err
+
+
+@pytest.mark.parametrize("name", ["ct.nii.gz", "ct.nrrd", "ct.mha"])
+def test_a_changed_byte_in_compressed_voxels_is_noticed(lung, tmp_path, name):
+    write_volume(lung, tmp_path / name)
+    content = bytearray((tmp_path / name).read_bytes())
+    content[len(content) // 2] ^= 4
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
-        read_ct(tmp_path)
+        read_ct(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", ["ct.nii", "ct.nii.gz", "ct.nrrd", "ct.mha"])
@@ -85,13 +107,6 @@ def test_a_truncated_volume_is_refused(tmp_path, name):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-200])
     with pytest.raises(InputError, match="damaged"):
         read_ct(tmp_path / name)
-
-
-def test_the_real_series_holds_the_voxels_of_its_cubes(data, patient_folder):
-    ct, cube = read_ct(patient_folder), read_ct(data / "cubes" / "image" / "0003-2.nii.gz")
-    assert ct.voxels.shape == (140, 512, 512)
-    start = ct.grid.to_index(cube.grid.to_lps([0, 0, 0])).round().astype(int)
-    assert np.array_equal(ct.crop(tuple(map(slice, start, start + cube.voxels.shape))).voxels, cube.voxels)
 
 
 @pytest.mark.parametrize(("system", "sign"), [("LPS", 1), ("RAS", -1)])
@@ -116,6 +131,35 @@ def test_fcsv(tmp_path, system, x):
     path = tmp_path / "m.fcsv"
     path.write_text(f'# CoordinateSystem = {system}\n1,{x},{2 * x},3,0,0,0,1,1,1,0,"A, left",,\n')
     assert read_rois(path) == [Point((1, 2, 3), "A, left")]
+
+
+def test_fcsv_from_a_spreadsheet_and_with_an_unplaced_point(tmp_path):
+    rows = "# CoordinateSystem = LPS;;;", "1;1,5;2;3;0;0;0;1;1;1;0;A;;;2;0", "2;0;0;0;0;0;0;1;1;1;0;B;;;0;0"
+    (tmp_path / "m.fcsv").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    assert read_rois(tmp_path / "m.fcsv") == [Point((1.5, 2, 3), "A")]
+
+
+def test_a_box_keeps_the_scale_in_its_orientation(tmp_path):
+    box = {"type": "ROI", "center": [1, 2, 3], "size": [4, 5, 6], "orientation": [2, 0, 0, 0, 1, 0, 0, 0, 1]}
+    (tmp_path / "m.mrk.json").write_text(json.dumps({"markups": [box]}))
+    assert read_rois(tmp_path / "m.mrk.json") == [Box((1, 2, 3), (8, 5, 6))]
+
+
+def test_one_label_on_a_finer_grid_may_mark_all_nodules(cli, phantom, phantom_file, tmp_path):
+    findings = classify(phantom, *(nodule.click for nodule in NODULES)).findings
+    marked = np.any([finding.outline.mask_on(phantom.grid).voxels for finding in findings], axis=0)
+    affine = phantom.grid.affine_from([0, -0.25, -0.25]) @ np.diag([1, 0.5, 0.5, 1])
+    finer = Volume(255.0 * marked.repeat(2, axis=1).repeat(2, axis=2).astype(np.float32), affine)
+    write_volume(reoriented(finer, (2, 0, 1), (True, False, True)), tmp_path / "all.nii")
+    from_feet = sorted(findings, key=lambda finding: finding.outline.grid.corners()[:, 2].mean())
+    for given, clicked in zip(classify(phantom, tmp_path / "all.nii").findings, from_feet, strict=True):
+        assert_same_result(given, clicked)
+    rows = f"nodule_id,image,mask,x,y,z\na,{phantom_file},all.nii,62,-30,9\nb,{phantom_file},all.nii"
+    (tmp_path / "m.csv").write_text(rows)
+    cli("batch", tmp_path / "m.csv", "--out", tmp_path / "r.csv")
+    chosen, ambiguous = read_csv(tmp_path / "r.csv")
+    assert float(chosen["volume_mm3"]) == findings[1].size.volume_mm3
+    assert "marks 3 nodules" in ambiguous["message"]
 
 
 def test_each_label_is_a_nodule(tmp_path):

@@ -122,7 +122,7 @@ def test_the_diagnosis_sheet(data, archive, monkeypatch, tmp_path):
         == Diagnosis("primary", (None,)).of_each(1)
         == "primary"
     )
-    with pytest.raises(InputError, match="not LIDC-IDRI's diagnosis sheet"):
+    with pytest.raises(InputError, match="no 'TCIA Patient ID' column"):
         read_diagnoses(data / "lidc-reference.csv")
     monkeypatch.setattr(from_lidc, "read_diagnoses", lambda path: {"LIDC-IDRI-0003": one_benign_nodule})
     records = from_lidc.prepare_lidc(archive, tmp_path, diagnosis_sheet=data / SHEET, workers=1)[0].records

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, WEIGHTS
 from shapes import ellipsoid, reoriented
+from support import assert_same_result
 
 SPICULATED, SMOOTH, CALCIFIED = NODULES
 
@@ -55,7 +57,9 @@ def test_results_do_not_depend_on_axes_or_origin(phantom, case, order, flips, sh
     moved.affine[:3, 3] += shift
     (finding,) = classify(moved, Point(tuple(np.add(SMOOTH.center, shift)))).findings
     assert finding.probability == pytest.approx(case.findings[1].probability, abs=1e-4)
-    assert finding.measurements == case.findings[1].measurements
+    expected = case.findings[1].measurements
+    assert replace(finding.measurements, axes=expected.axes) == expected
+    assert np.subtract(finding.measurements.axes, shift) == pytest.approx(np.array(expected.axes), abs=0.002)
 
 
 def test_a_mask_is_used_as_given(phantom, case):
@@ -85,10 +89,28 @@ def test_marks_without_a_result_say_why_beside_the_others(phantom):
     assert "2 parts" in findings[2].message
 
 
-@pytest.mark.parametrize("change", [lambda hu: hu + 1000, lambda hu: hu / 500, lambda hu: hu.clip(0, 255)])
-def test_values_that_are_not_hu_are_refused(phantom, change):
-    with pytest.raises(InputError, match="not in HU"):
-        classify(Volume(change(phantom.voxels), phantom.affine), SMOOTH.click)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda hu: hu + 1024,
+        lambda hu: hu - 1024,
+        lambda hu: np.where(np.arange(hu.shape[1])[:, None] % 50 < 5, -2000, hu) + 1024,
+        lambda hu: hu / 500,
+        lambda hu: ((hu + 1350) * (255 / 1500)).clip(0, 255).astype(np.uint8),
+    ],
+)
+def test_values_that_are_not_hu_are_refused(phantom, case, change):
+    for roi in (SPICULATED.click, Mask(case.findings[0].outline)):
+        with pytest.raises(InputError, match="not in HU"):
+            classify(Volume(change(phantom.voxels), phantom.affine), roi)
+
+
+@settings(max_examples=6)
+@given(st.tuples(*[st.integers(0, 12)] * 3), st.sampled_from([-1000, -1024, -2000, -3024, np.nan]))
+def test_results_do_not_depend_on_padding(lung, lung_finding, widths, value):
+    voxels = np.pad(lung.voxels.astype(float), [(n, n) for n in widths], constant_values=value)
+    (finding,) = classify(Volume(voxels, lung.padded(widths).affine), SPICULATED.click).findings
+    assert_same_result(finding, lung_finding)
 
 
 def test_a_nodule_cut_by_the_end_of_the_scan_says_so(phantom, case):
@@ -130,6 +152,7 @@ def test_a_case_survives_json(case):
     [
         ("network.onnx", lambda content: content[:-1], "does not match its checksum"),
         ("model.json", lambda content: content[:50], "is damaged"),
+        ("model.json", lambda content: content.replace(b'"scale": ', b'"scale": 1'), "match its checksum"),
         ("model.json", lambda content: content.replace(b'_version": 1', b'_version": 2'), "format version 2"),
     ],
 )

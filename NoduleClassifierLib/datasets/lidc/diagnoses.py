@@ -1,15 +1,13 @@
 """LIDC-IDRI's diagnosis sheet, tcia-diagnosis-data-2012-04-20.xls."""
 
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
-import xlrd
-
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.datasets.labels import DIAGNOSES
+from NoduleClassifierLib.datasets.sheets import read_table
 
-_BY_CODE = dict(enumerate((None, *DIAGNOSES)))
+_BY_CODE = {str(code): name for code, name in enumerate((None, *DIAGNOSES))}
 
 
 @dataclass(frozen=True)
@@ -26,23 +24,23 @@ class Diagnosis:
 
 
 def read_diagnoses(path: Path) -> dict[str, Diagnosis]:
-    content = path.read_bytes()
+    (_, headings), *lines = read_table(path, "TCIA Patient ID", "TCIA Patient ID")
+    names = [" ".join(heading.lower().split()) for heading in headings]
     try:
-        sheet = xlrd.open_workbook(file_contents=content, logfile=io.StringIO()).sheet_by_index(0)
-        headings, *rows = map(sheet.row_values, range(sheet.nrows))
         (patient,), nodules = (
-            [n for n, heading in enumerate(headings) if f"Diagnosis at the {level} Level" in heading]
-            for level in ("Patient", "Nodule")
+            [n for n, name in enumerate(names) if f"diagnosis at the {level} level" in name]
+            for level in ("patient", "nodule")
         )
+        column, rows = names.index("tcia patient id"), [dict(enumerate(cells)) for _, cells in lines]
         return {
-            row[0].strip(): Diagnosis(
-                _BY_CODE[row[patient]], tuple(_BY_CODE[row[n]] for n in nodules if str(row[n]).strip())
+            row[column].upper(): Diagnosis(
+                _BY_CODE[row[patient]], tuple(_BY_CODE[row[n]] for n in nodules if row.get(n))
             )
             for row in rows
-            if row[0].strip()
+            if row.get(column)
         }
-    except Exception as error:  # xlrd reports damage in many ways
+    except (ValueError, KeyError) as error:
         raise InputError(
-            f"{path} is not LIDC-IDRI's diagnosis sheet. Give tcia-diagnosis-data-2012-04-20.xls unchanged.",
+            f"{path} is not LIDC-IDRI's diagnosis sheet. Give tcia-diagnosis-data-2012-04-20.xls.",
             Status.UNREADABLE,
         ) from error

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from NoduleClassifierLib.core.block import CONTEXT_MM
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.roi import CONTEXT_MM, Mask
+from NoduleClassifierLib.core.roi import Mask
 from NoduleClassifierLib.core.volume import Array, Volume
 from NoduleClassifierLib.datasets.lidc.consensus import LidcNodule
 from NoduleClassifierLib.datasets.lidc.database import Scan
-from NoduleClassifierLib.imaging.dicom import DicomSlice, read_slice_header, stack_slices
+from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image
+from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
 _SAME_Z_MM = 0.01
 _SAME_GAP_SHARE = 0.1
@@ -21,19 +23,20 @@ class SeriesReader:
 
     def __init__(self, scan: Scan, files: Sequence[Path]) -> None:
         # Of two slices at one height, the readers' outlines are taken to be on the first.
-        headers = sorted(filter(None, map(read_slice_header, files)), key=lambda one: one.number)
-        heights = np.array([header.position[2] for header in headers])
+        images = (own for own in map(read_ct_image, files) if isinstance(own, CtImage) and own.frames)
+        headers = sorted(images, key=lambda one: one.number)
+        heights = np.array([header.frames[0].position[2] for header in headers])
         matches = [np.flatnonzero(np.abs(heights - z) < _SAME_Z_MM) for z in scan.slice_z]
         if missing := sum(not len(match) for match in matches):
             raise InputError(
                 f"{missing} of its {len(matches)} slices are missing or damaged. Download it again."
             )
-        self._slices: list[DicomSlice] = [headers[match[0]] for match in matches]
+        self._slices = [headers[match[0]] for match in matches]
         self._z = scan.slice_z
 
     def marked(self, nodule: LidcNodule) -> tuple[Volume, Mask]:
         first, last = even_slices_around(nodule, self._z)
-        ct = stack_slices(self._slices[first : last + 1], self._slices[first].path.parent)
+        ct = DicomSeries(self._slices[first : last + 1]).load()
         start = nodule.corner - (first, 0, 0)
         region = tuple(map(slice, start, start + nodule.mask.shape))
         return ct, Mask(Volume(nodule.mask, ct.crop(region).affine))

@@ -1,0 +1,148 @@
+"""Doing something with the CT and the mark of each row of a manifest: on all cores, each scan read once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from NoduleClassifierLib.core.errors import InputError, Status, WriteError
+from NoduleClassifierLib.core.processes import core_count, in_processes
+from NoduleClassifierLib.core.roi import Mask, Point, Roi
+from NoduleClassifierLib.core.volume import Scan
+from NoduleClassifierLib.datasets.journal import Journal, file_states, work_key
+from NoduleClassifierLib.datasets.manifest import MarkSource, Row
+from NoduleClassifierLib.imaging.ct import open_ct
+from NoduleClassifierLib.imaging.roi_files import read_rois
+
+Result = TypeVar("Result")
+Work = Callable[[Row, Scan, Roi], Result]  # it travels to other processes, so it must pickle
+
+_ROWS_WORTH_A_PROCESS = 16
+
+
+def require_marks(rows: Sequence[Row], source: MarkSource | None) -> None:
+    columns = {column for row in rows for column in row.cells}
+    needs = {MarkSource.MASK: {"mask"}, MarkSource.POINT: {"x", "y", "z"}}
+    if not any(needs[own] <= columns for own in ([source] if source else MarkSource)):
+        wanted = " or ".join(
+            f"'{','.join(sorted(needs[own]))}'" for own in ([source] if source else MarkSource)
+        )
+        raise InputError(f"{rows[0].manifest} marks no nodules. Add {wanted} to its columns.")
+
+
+def run_rows(
+    rows: Sequence[Row], source: MarkSource | None, work: Work[Result], workers: int | None = None
+) -> Iterator[tuple[Row, Result | InputError]]:
+    """Each row with its result, or with why it has none, in any order."""
+    yield from ((row, row.error(_fault(row))) for row in rows if _fault(row))
+    scans = _by_scan(rows)
+    workers = min(len(scans), workers or min(core_count(), len(rows) // _ROWS_WORTH_A_PROCESS))
+    if workers <= 1:
+        for own in scans:
+            yield from zip(own, _run_scan(source, work, own), strict=True)
+        return
+    for own, results in in_processes(partial(_run_whole_scan, source, work), scans, workers):
+        yield from zip(own, [results] * len(own) if isinstance(results, InputError) else results, strict=True)
+
+
+def resume_rows(
+    rows: Sequence[Row],
+    source: MarkSource | None,
+    work: Work[dict[str, Any]],
+    journal: Journal,
+    settings: object,
+    *,
+    workers: int | None = None,
+    on_row: Callable[[], None] = lambda: None,
+    is_kept: Callable[[Row, dict[str, Any]], bool] = lambda row, result: True,
+) -> Iterator[tuple[Row, dict[str, Any] | InputError]]:
+    """As `run_rows`, in the manifest's order, and without the work that the journal holds.
+
+    A row is done again if it failed, or if its cells, its files or the `settings` have changed.
+    """
+    keys = {}
+    for own in _by_scan(rows):
+        scan = work_key(source, settings, file_states([own[0].path("image")]))
+        for row in own:
+            keys[row.line] = work_key(
+                scan, row.cells, file_states([row.path("mask")] if row.text("mask") else [])
+            )
+    undone, failures = [], {}
+    for row in rows:
+        if (key := keys.get(row.line, "")) in journal and is_kept(row, journal[key]):
+            on_row()
+        else:
+            undone.append(row)
+    for row, result in run_rows(undone, source, work, workers):
+        if isinstance(result, InputError):
+            failures[row.line] = result
+        else:
+            journal[keys[row.line]] = result
+        on_row()
+    return ((row, failures.get(row.line) or journal[keys[row.line]]) for row in rows)
+
+
+def _fault(row: Row) -> str:
+    return row.fault or ("" if row.text("image") else "'image' is empty. Fill it in.")
+
+
+def _by_scan(rows: Sequence[Row]) -> list[list[Row]]:
+    by_image: dict[Path, list[Row]] = defaultdict(list)
+    for row in rows:
+        if not _fault(row):
+            by_image[row.path("image")].append(row)
+    return list(by_image.values())
+
+
+def _run_whole_scan(
+    source: MarkSource | None, work: Work[Result], rows: list[Row]
+) -> list[Result | InputError]:
+    return list(_run_scan(source, work, rows))
+
+
+def _run_scan(
+    source: MarkSource | None, work: Work[Result], rows: list[Row]
+) -> Iterator[Result | InputError]:
+    ct = _attempt(open_ct, rows[0].path("image"))
+    for row in rows:
+        if isinstance(ct, InputError):
+            yield ct
+        else:
+            yield _attempt(lambda row, ct: work(row, ct, _read_mark(row, source, ct)), row, ct)
+
+
+def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputError:
+    """Only a full disk stops the run. A new error holds no traceback, which would keep the scan in memory."""
+    try:
+        return step(*arguments)
+    except InputError as error:
+        if isinstance(error, WriteError) and error.is_disk_full:
+            raise
+        return InputError(str(error), error.status)
+    except MemoryError:
+        return InputError("This scan does not fit in memory. Give --workers 1, or crop it.", Status.TOO_LARGE)
+    except Exception as error:
+        return InputError(f"NoduleClassifier failed on this row ({type(error).__name__}: {error}).")
+
+
+def _read_mark(row: Row, source: MarkSource | None, ct: Scan) -> Roi:
+    if source is MarkSource.POINT or (source is None and not row.text("mask")):
+        return Point(row.position())
+    marks = read_rois(row.path("mask"), ct)
+    if len(marks) > 1 and all(map(row.text, "xyz")):
+        marks = [mark for mark in marks if _covers(mark, row.position())] or marks
+    if len(marks) > 1:
+        raise row.error(
+            f"{row.text('mask')} marks {len(marks)} nodules. Give x,y,z inside one, or a mask of its own."
+        )
+    return marks[0]
+
+
+def _covers(mark: Roi, position: tuple[float, float, float]) -> bool:
+    if not isinstance(mark, Mask) or not mark.volume.voxels.size or not mark.volume.grid.contains(position):
+        return False
+    index = np.rint(mark.volume.grid.to_index(position)).astype(int)
+    return bool(mark.volume.voxels[tuple(index.clip(0, np.subtract(mark.volume.voxels.shape, 1)))])

@@ -1,0 +1,163 @@
+"""A CT series, ordered and placed by its frames' positions alone, and decoded as far as it is needed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pydicom
+
+from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.limits import require_size, require_spacing
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
+from NoduleClassifierLib.imaging.dicom.frames import Frame, parsing
+from NoduleClassifierLib.imaging.dicom.images import CtImage
+from NoduleClassifierLib.imaging.dicom.pixels import read_hu
+
+_IDENTITY = {"patient_name": "PatientName", "patient_id": "PatientID", "study_date": "StudyDate"}
+_SAME_PLACE_MM = 0.02
+_TOLERANCE, _ROUNDING_MM = 0.1, 0.11  # of the spacing; some headers round positions to 0.1 mm
+_MOST_REFERENCE_IMAGES = 3
+
+
+class Slice(NamedTuple):
+    image: CtImage
+    index_in_image: int
+
+    @property
+    def frame(self) -> Frame:
+        return self.image.frames[self.index_in_image]
+
+
+class DicomSeries:
+    """A `Scan`. `slices` has one for each of the grid's."""
+
+    def __init__(self, images: Sequence[CtImage]) -> None:
+        if fault := next((image.fault for image in images if image.fault), None):
+            raise fault
+        self.uid, self._planes = images[0].series, dict[Slice, Array]()
+        what = f"The series in {images[0].path.parent}"
+        stack = _parallel([Slice(image, n) for image in images for n in range(len(image.frames))], what)
+        stack = self._one_at_each_height(stack)
+        if len(stack) < 2:
+            raise InputError(f"{what} has only one slice. Give the whole series.")
+        origin, step, places, fits = _lattice(np.array([one.frame.position for one in stack]))
+        places, frame = places - (first := places[fits].min()), stack[0].frame
+        self.grid = Grid((round(places[fits].max()) + 1, *frame.shape), frame.affine(step))
+        self.grid.affine[:3, 3] = origin + first * step
+        require_size(self.grid.shape, what)
+        require_spacing(self.grid, what)
+        wanted = np.arange(self.grid.shape[0])
+        self.slices = [stack[n] for n in np.rint(np.interp(wanted, places, range(len(stack)))).astype(int)]
+        beside_strays = np.concatenate([np.floor(places[~fits]), np.ceil(places[~fits])])
+        sound = np.setdiff1d(np.rint(places[fits]), beside_strays)
+        self.gaps: tuple[int, ...] = tuple(np.setdiff1d(wanted, sound).tolist())
+
+    def crop(self, region: tuple[slice, ...]) -> Volume:
+        wanted = self.slices[region[0]]
+        self._decode(wanted)
+        voxels = np.empty(
+            [len(range(n)[own]) for n, own in zip(self.grid.shape, region, strict=True)], np.int16
+        )
+        for plane, one in zip(voxels, wanted, strict=True):
+            plane[...] = self._planes[one][region[1:]]
+        return Volume(voxels, self.grid.affine_from([axis.start for axis in region]))
+
+    def load(self) -> "DicomVolume":
+        """Each decoded slice gives way to its place in the volume, so that none is held twice."""
+        voxels, places = np.empty(self.grid.shape, np.int16), defaultdict(list)
+        for k, one in enumerate(self.slices):
+            places[one.image].append(k)
+        for own in places.values():
+            self._decode(self.slices[k] for k in own)
+            for k in own:
+                voxels[k] = self._planes[self.slices[k]]
+                self._planes[self.slices[k]] = voxels[k]
+        return DicomVolume(voxels, self.grid.affine, self)
+
+    def holds(self, ct: Volume) -> bool:
+        """Whether the CT, in any axis order, lies where these images do and has their middle one's values."""
+        offsets = np.linalg.norm(self.grid.corners()[:, None] - ct.grid.corners(), axis=-1).min(1)
+        if offsets.max() > _TOLERANCE * self.grid.spacing.min():
+            return False
+        depth, rows, columns = self.grid.shape
+        middle = self.crop(np.s_[depth // 2 : depth // 2 + 1, 0:rows, 0:columns])
+        indices = np.rint(ct.grid.to_index(middle.grid.positions())).astype(int)
+        return np.allclose(ct.voxels[tuple(np.moveaxis(indices, -1, 0))], middle.voxels, rtol=0, atol=1)
+
+    def identity(self) -> dict[str, str]:
+        with parsing(path := self.slices[0].image.path):
+            header = pydicom.dcmread(path, stop_before_pixels=True)
+            return {name: str(header.get(keyword, "")) for name, keyword in _IDENTITY.items()}
+
+    def _decode(self, slices: Iterable[Slice]) -> None:
+        lacking = defaultdict(set)
+        for one in slices:
+            if one not in self._planes:
+                lacking[one.image].add(one.index_in_image)
+        for image, indices in lacking.items():
+            self._planes |= {Slice(image, n): plane for n, plane in read_hu(image, sorted(indices)).items()}
+
+    def _one_at_each_height(self, slices: list[Slice]) -> list[Slice]:
+        """In order. Copies of a slice count once, whatever their UIDs."""
+        heights = np.array([one.frame.position for one in slices]) @ slices[0].frame.normal
+        kept, last = list[Slice](), -np.inf
+        for n in np.argsort(heights, kind="stable"):
+            if heights[n] - last > _SAME_PLACE_MM:
+                kept.append(slices[n])
+                last = heights[n]
+            elif not _are_copies(kept[-1], slices[n]):
+                raise InputError(
+                    f"There are conflicting slices at one position, z = {slices[n].frame.position[2]:g} mm: "
+                    f"{kept[-1].image.path} and {slices[n].image.path}. Give a folder with one acquisition."
+                )
+        return kept
+
+
+@dataclass(frozen=True, eq=False)
+class DicomVolume(Volume):
+    series: DicomSeries
+
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        return self.series.gaps
+
+
+def _are_copies(one: Slice, other: Slice) -> bool:
+    if np.abs(one.frame.position - other.frame.position).max() > _ROUNDING_MM:
+        return False
+    first, second = (read_hu(image, [index])[index] for image, index in (one, other))
+    return np.array_equal(first, second)
+
+
+def _parallel(slices: list[Slice], what: str) -> list[Slice]:
+    """Without the few reference images that some series begin with."""
+    steps = np.array([one.frame.steps.ravel() for one in slices])
+    shape = Counter(one.frame.shape for one in slices).most_common(1)[0][0]
+    alike = np.abs(steps - np.median(steps, axis=0)).max(1) < 1e-3
+    kept = [one for one, same in zip(slices, alike, strict=True) if same and one.frame.shape == shape]
+    if len(slices) - len(kept) > min(_MOST_REFERENCE_IMAGES, len(kept) - 1):
+        raise InputError(f"{what} has slices of several orientations or sizes. Export one plain series.")
+    return kept
+
+
+def _lattice(positions: Array) -> tuple[Array, Array, Array, Array]:
+    """An origin and a step; each position in steps from there; and whether it lies on such a step.
+
+    All positions set the step if they fit one, and else their longest even run does.
+    """
+    gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
+    tolerance = max(_TOLERANCE * usual, min(_ROUNDING_MM, usual / 4))
+    even = np.abs(gaps - usual) <= tolerance
+    run = max((list(own) for is_even, own in groupby(range(len(gaps)), even.__getitem__) if is_even), key=len)
+    counts = np.concatenate([[0], np.rint(gaps / gaps[even].mean()).cumsum()])
+    for first, last in ((0, -1), (run[0], run[-1] + 1)):
+        origin, step = positions[first], (positions[last] - positions[first]) / (counts[last] - counts[first])
+        places = (positions - origin) @ step / (step @ step)
+        fits = np.linalg.norm(positions - origin - np.rint(places)[:, None] * step, axis=1) <= tolerance
+        if fits.all():
+            break
+    return origin, step, np.where(fits, np.rint(places), places), fits
