@@ -66,7 +66,12 @@ def run_batch(
                 cells = finding_cells(Finding.refused(row.nodule_id, cells), classifier.info)
             write([row.nodule_id, *map(cells.get, columns)])
             statuses[Status(str(cells["status"]))] += 1
-            with_mask |= {row.line} if cells.get("has_mask") else set()
+            if cells.get("has_mask"):
+                with_mask.add(row.line)
+        if statuses[Status.UNREADABLE] == len(rows) and out.exists():
+            raise InputError(
+                f"No row could be read, so {out} stays as it is. Check that the scans are there."
+            )
     if new_masks:
         _move_masks(rows, with_mask, new_masks)
     shutil.rmtree(unfinished)

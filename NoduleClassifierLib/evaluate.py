@@ -51,6 +51,7 @@ def evaluate_model(
     ties: Ties | None = None,
     min_readers: int = 0,
     include_seen: bool = False,
+    workers: int | None = None,
     on_row: Callable[[], None] = lambda: None,
 ) -> Evaluation:
     """Score the rows as `batch` does, with the model's own thresholds. Its training patients are left out."""
@@ -58,7 +59,7 @@ def evaluate_model(
     card, (folder, name) = load_classifier(model).card, find_model(model)
     with reading(folder):
         learned = read_patients(folder)
-        trained = LabelRule(**card.training["labels"])
+        trained, parameters = LabelRule(**card.training["labels"]), card.training["parameters"]
     seen = {row.line for row in rows if row.text("patient_id").casefold() in learned}
     skipped = []
     if not include_seen:
@@ -75,7 +76,7 @@ def evaluate_model(
     rule = _choose_rule(rows, trained, labels)
     rule = replace(rule, ties=ties or rule.ties, min_readers=min_readers)
     predictions, seconds = {}, 0.0
-    for row, result in run_rows(rows, source, partial(_predict, model, rule)):
+    for row, result in run_rows(rows, source, partial(_predict, model, rule), workers):
         if isinstance(result, InputError):
             skipped.append(Skipped(row.nodule_id, str(result)))
         else:
@@ -93,7 +94,7 @@ def evaluate_model(
         label_meaning=card.label_meaning,
         classes=rule.classes,
         predictions=ordered,
-        parameters=card.training["parameters"],
+        parameters=parameters,
         histories=RunRecord.read(folder).histories if (folder / RUN_FILE).exists() else {},
         seconds_a_nodule=seconds / len(ordered),
         skipped=skipped,

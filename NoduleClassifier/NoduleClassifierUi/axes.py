@@ -6,13 +6,12 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from NoduleClassifierLib.core.facts import LENGTHS_MM
 from NoduleClassifierLib.core.measurements import Line, as_axes
 from NoduleClassifierLib.reports.colors import AXIS_COLOR
 from NoduleClassifierUi.entries import Entry
 from NoduleClassifierUi.nodes import Node, add_helper, to_lps, to_ras, views_showing
 from NoduleClassifierUi.scoring import Scoring
-
-_SHORTEST_MM, _LONGEST_MM = 0.1, 300.0
 
 
 class Axes(slicer.util.VTKObservationMixin):
@@ -75,7 +74,7 @@ class Axes(slicer.util.VTKObservationMixin):
     def _on_dragged(self, line: Node, event: str) -> None:
         ends = to_lps([slicer.util.arrayFromMarkupsControlPoints(own) for own in self.lines]).round(3)
         if self._entry and self._shown and not np.allclose(ends, self._shown, rtol=0, atol=0.01):
-            lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).clip(_SHORTEST_MM, _LONGEST_MM)
+            lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).clip(*LENGTHS_MM)
             long, short = lengths.round(2).tolist()
             facts = replace(
                 self._entry.note.facts, long_axis_mm=long, short_axis_mm=short, axes=as_axes(ends)

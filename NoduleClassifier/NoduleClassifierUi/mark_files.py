@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierUi.nodes import Node
 
-FILE_PATTERNS = "*.mrk.json *.fcsv *.nrrd *.nii *.nii.gz *.mha *.mhd"
+FILE_PATTERNS = "*.mrk.json *.fcsv *.nrrd *.nhdr *.nii *.nii.gz *.mha *.mhd"
 
 
 def load_marks(path: str) -> list[Node]:

@@ -9,7 +9,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.errors import MALFORMED, InputError
 from NoduleClassifierLib.core.facts import PatientFacts
 from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.inference.catalog import CLASSIFIERS, find_model, model_checksum
@@ -237,6 +237,6 @@ class Scoring(slicer.util.VTKObservationMixin):
 
 
 def _checksum(model: str) -> str | None:
-    with suppress(OSError, ValueError):  # the folder may be on another machine
+    with suppress(OSError, *MALFORMED):  # the folder may be on another machine
         return model_checksum(CLASSIFIERS.get(model, Path(model)))
     return None

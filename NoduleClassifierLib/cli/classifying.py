@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from NoduleClassifierLib.cli.data import WorkersOption
+from NoduleClassifierLib.cli.data import SourceOption, WorkersOption
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
+from NoduleClassifierLib.datasets.manifest import read_manifest
 
 if TYPE_CHECKING:
     from NoduleClassifierLib.core.finding import Case
@@ -30,11 +30,15 @@ def demo(
     from NoduleClassifierLib import api
     from NoduleClassifierLib.core.phantom import NODULES, make_phantom
     from NoduleClassifierLib.imaging.volume_files import write_volume
+    from NoduleClassifierLib.reports.folder import require_unused
 
     phantom, phantom_file = make_phantom(), out / "synthetic-phantom.nii"
     clicks = [api.Point(nodule.center, f"Synthetic {nodule.name.lower()}") for nodule in NODULES]
-    case = api.classify(phantom, *clicks, model=model, out=out, overwrite=phantom_file.exists())
+    case = api.classify(phantom, *clicks, model=model)
+    if not phantom_file.exists():  # it marks the folder as the demo's own
+        require_unused(out, [click.name for click in clicks])
     write_volume(phantom, phantom_file)
+    api.export(case, phantom, out, overwrite=True)
     print("A synthetic phantom, not a patient: these numbers only show how the product works.\n")
     _report(case, out)
 
@@ -102,9 +106,7 @@ def batch(
         Path, Argument(metavar="MANIFEST", help="CSV or .xlsx: nodule_id, image, and mask or x,y,z.")
     ],
     out: Annotated[Path, Option(metavar="RESULTS.csv", help="Gets one row for every input row.")],
-    source: Annotated[
-        MarkSource | None, Option("--from", help="By default a row's mask, else its point.")
-    ] = None,
+    source: SourceOption = None,
     model: Model = "default",
     masks: Annotated[Path | None, Option(metavar="DIR", help="Write <nodule_id>.nii.gz here.")] = None,
     workers: WorkersOption = None,

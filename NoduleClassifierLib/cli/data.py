@@ -12,14 +12,15 @@ from typer import Argument, Option
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, progress_bars, require_extra
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource
-from NoduleClassifierLib.datasets.manifest import read_manifest
+from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
 
 if TYPE_CHECKING:
     from NoduleClassifierLib.datasets.prepared import PreparedSet, Skipped
 
 _FAILURES_IN_A_ROW = 3  # then it is the connection or the disk, not one series
 
-WorkersOption = Annotated[int | None, Option(min=1, help="Processes. By default one a core.")]
+WorkersOption = Annotated[int | None, Option(min=1, help="Processes. By default up to one a core.")]
+SourceOption = Annotated[MarkSource | None, Option("--from", help="By default a row's mask, else its point.")]
 LabelColumnOption = Annotated[
     str | None, Option(metavar="NAME", help="The manifest's column of own labels, if not 'label'.")
 ]

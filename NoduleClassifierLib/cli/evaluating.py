@@ -8,11 +8,11 @@ import typer
 from typer import Argument, Option
 
 from NoduleClassifierLib.cli import training
-from NoduleClassifierLib.cli.data import LabelColumnOption, report_skipped
+from NoduleClassifierLib.cli.data import LabelColumnOption, SourceOption, WorkersOption, report_skipped
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.labels import LabelSource, Ties
-from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
+from NoduleClassifierLib.datasets.manifest import read_manifest
 
 
 class Study(StrEnum):
@@ -40,9 +40,7 @@ def evaluate(
         Path | None, Option(metavar="DIR", help="Write figures, curves and predictions here.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier evaluation in --out.")] = False,
-    source: Annotated[
-        MarkSource | None, Option("--from", help="By default a row's mask, else its point.")
-    ] = None,
+    source: SourceOption = None,
     labels: Annotated[
         LabelSource | None, Option(help="By default the manifest's own, else the model's.")
     ] = None,
@@ -52,6 +50,7 @@ def evaluate(
     include_seen: Annotated[
         bool, Option("--include-seen", help="Score the model's own patients too.")
     ] = False,
+    workers: WorkersOption = None,
 ) -> None:
     """Accuracy and AUC with intervals, beside diameter alone: of a run, or of a model on new nodules."""
     from NoduleClassifierLib.evaluate import evaluate_model, evaluate_run
@@ -76,6 +75,7 @@ def evaluate(
                 ties=ties,
                 min_readers=min_readers,
                 include_seen=include_seen,
+                workers=workers,
                 on_row=advance,
             )
     report_skipped(evaluation.skipped)

@@ -13,7 +13,7 @@ _POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
 _CLEAR_OF_GAPS_MM = 10.0
 _PADDING_BELOW_HU = -1500.0
 _LUNG_LESS_1024 = (-1950.0, -1550.0)  # between the values that scanners pad with
-_BONE_FROM_HU = 700.0
+_LUNG_HU, _BODY_PLUS_1024 = (-960.0, LUNG_BELOW_HU), (850.0, 1200.0)
 _DRAWN_VALUES = 16
 _SAMPLED_SLICES, _SAMPLED_SIDE = 9, 48
 
@@ -51,14 +51,15 @@ def require_slices(ct: Scan, positions: ArrayLike) -> None:
 
 
 def _shows_lung(hu: Array) -> bool:
-    dark = hu[(hu < LUNG_BELOW_HU) & (hu > _PADDING_BELOW_HU)]
-    if not dark.size or np.mean((hu > _LUNG_LESS_1024[0]) & (hu < _LUNG_LESS_1024[1])) > 0.1:
+    def share(low: float, high: float) -> float:
+        return float(np.mean((hu > low) & (hu < high)))
+
+    lung = share(*_LUNG_HU)
+    if share(*_LUNG_LESS_1024) > 0.1 or share(*_BODY_PLUS_1024) > max(0.05, 2 * lung):
         return False
-    if dark.min() < dark.max():
-        return True
-    # One dark value is the lung of a drawn phantom, or padding plus 1024 beside a body as bright as bone.
-    is_drawn = dark.size > hu.size / 2 or len(np.unique(hu)) <= _DRAWN_VALUES
-    return bool(is_drawn and np.mean(hu > _BONE_FROM_HU) < 0.1)
+    # A drawn phantom may have plain air for lung. In a scan, that may be padding plus 1024.
+    air = share(_PADDING_BELOW_HU, LUNG_BELOW_HU)
+    return lung > 0.005 or air > 0.5 or (air > 0 and len(np.unique(hu)) <= _DRAWN_VALUES)
 
 
 def _region(ct: Scan, roi: Roi) -> tuple[slice, ...]:

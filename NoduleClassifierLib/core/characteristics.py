@@ -1,12 +1,8 @@
 """The readers' other ratings, on LIDC-IDRI's scales, and the words for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
-
-import numpy as np
-
-from NoduleClassifierLib.core.volume import Array
 
 MOST_LEVELS = 6
 
@@ -19,11 +15,13 @@ class Scale:
         """That of the median. One halfway between two ratings counts as the lower."""
         return self.words[int(median(ratings)) - 1]
 
-    def likeliest(self, chances: Array) -> tuple[str, float]:
+    def likeliest(self, chances: Iterable[float]) -> tuple[str, float]:
         """From each rating's chance to a word and its chance."""
-        own, words = chances[: len(self.words)], np.array(self.words)
-        totals = {word: float(own[words == word].sum() / own.sum()) for word in self.words}
-        return max(totals.items(), key=lambda total: total[1])
+        totals = dict.fromkeys(self.words, 0.0)
+        for word, chance in zip(self.words, chances, strict=False):
+            totals[word] += float(chance)
+        best = max(totals, key=totals.__getitem__)
+        return best, totals[best] / sum(totals.values())
 
 
 SCALES = {

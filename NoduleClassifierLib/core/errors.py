@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Self
 
 PARTIAL_PREFIX = ".partial-"  # of the folders in which files are made
+# What reading a document of the wrong shape raises.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Status(StrEnum):
@@ -26,7 +28,7 @@ class InputError(Exception):
     """Input that cannot be used as it is."""
 
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:
-        super().__init__("".join(c if c.isprintable() else " " for c in message))
+        super().__init__(one_line(message))
         self.status = status
 
 
@@ -43,6 +45,10 @@ class WriteError(InputError):
         )
         error.is_disk_full = cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         return error
+
+
+def one_line(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text).strip()
 
 
 def require_format(found: object, supported: int, what: str) -> None:

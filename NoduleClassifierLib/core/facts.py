@@ -10,6 +10,7 @@ from NoduleClassifierLib.core.measurements import Line, as_axes
 SOLID, PART_SOLID, NON_SOLID = TYPES = ("solid", "part-solid", "non-solid")
 LUNG_RADS, FLEISCHNER = "lung-rads", "fleischner"
 CATEGORIES = ("1", "2", "3", "4A", "4B", "4X")
+LENGTHS_MM = (0.1, 300)
 SIZE_FACTS = ("long_axis_mm", "short_axis_mm", "core_mm", "axes")  # they hold for one outline only
 _ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
@@ -99,9 +100,9 @@ class NoduleFacts(_Facts):
     type: str | None = _choice(*TYPES)
     spiculated: bool | None = _yes_or_no()
     upper_lobe: bool | None = _yes_or_no()
-    long_axis_mm: float | None = _number(float, 0.1, 300)
-    short_axis_mm: float | None = _number(float, 0.1, 300)
-    core_mm: float | None = _number(float, 0.1, 300)  # the solid core's mean diameter
+    long_axis_mm: float | None = _number(float, *LENGTHS_MM)
+    short_axis_mm: float | None = _number(float, *LENGTHS_MM)
+    core_mm: float | None = _number(float, *LENGTHS_MM)  # the solid core's mean diameter
     benign_pattern: bool | None = _yes_or_no()  # fat, or a benign pattern of calcification
     lymph_node: bool | None = _yes_or_no()  # juxtapleural or perifissural, smooth and of benign shape
     suspicious: bool | None = _yes_or_no()  # further signs: Lung-RADS 4X

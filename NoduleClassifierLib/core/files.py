@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -82,10 +82,19 @@ def replacing_together(last: Path, earlier: Iterable[str] = ()) -> Iterator[Path
     """
     with _scratch(last, "together") as folder:
         yield folder
-        for name in (last.name, *earlier):
-            last.with_name(name).unlink(missing_ok=True)
-        for file in sorted(folder.iterdir(), key=lambda file: file.name == last.name):
-            file.replace(last.with_name(file.name))
+        new = sorted(folder.iterdir(), key=lambda file: file.name == last.name)
+        old = [
+            last.with_name(name)
+            for name in dict.fromkeys([last.name, *earlier, *(file.name for file in new)])
+        ]
+        aside = make_private(folder / "earlier")
+        moves = [(file, aside / file.name) for file in old if file.is_file()]
+        with ExitStack() as undo:  # a program may hold one of them open
+            for source, target in (*moves, *((file, last.with_name(file.name)) for file in new)):
+                with writing(last.with_name(source.name)):
+                    source.replace(target)
+                undo.callback(target.replace, source)
+            undo.pop_all()
 
 
 def write_json(path: Path, document: object) -> None:

@@ -11,7 +11,10 @@ from NoduleClassifierLib.core.measurements import Measurements
 from NoduleClassifierLib.core.volume import Volume
 
 FORMAT_VERSION = 1
-RESEARCH_ONLY = "Research software, not a medical device."
+
+
+def notice(label_meaning: str) -> str:
+    return f"{label_meaning} Research software, not a medical device."
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _THREADS = "OMP_NUM_THREADS"  # NumPy heeds it too
+_MOST_ON_WINDOWS = 61
 _CRASHED = "Reading or scoring this scan ended its process. It is damaged, or too large for this machine."
 
 
@@ -29,9 +30,12 @@ def core_count() -> int:
 def in_processes(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
 ) -> Iterator[tuple[Job, Result | InputError]]:
-    """Each job with its result, as they finish. A job that crashes its process fails alone."""
-    waiting = iter(jobs)
-    if workers <= 1:
+    """Each job with its result, as they finish. A job that crashes its process fails alone.
+
+    With no workers, this process does them.
+    """
+    waiting, workers = iter(jobs), min(workers, _MOST_ON_WINDOWS) if os.name == "nt" else workers
+    if not workers:
         yield from ((job, work(job)) for job in waiting)
         return
     while suspects := (yield from _until_crash(work, waiting, workers)):

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from NoduleClassifierLib.core.errors import one_line
 from NoduleClassifierLib.core.volume import Array, Grid, Volume
 
 Position = tuple[float, float, float]
@@ -65,8 +66,4 @@ def as_position(values: object) -> Position:
 
 def named(rois: Sequence[Roi]) -> list[Roi]:
     """The same marks with names of one printable line. One without a name is called after its place."""
-    names = ("".join(c if c.isprintable() else " " for c in roi.name).strip() for roi in rois)
-    return [
-        replace(roi, name=name or f"Nodule {n}")
-        for n, (roi, name) in enumerate(zip(rois, names, strict=True), 1)
-    ]
+    return [replace(roi, name=one_line(roi.name) or f"Nodule {n}") for n, roi in enumerate(rois, 1)]

@@ -127,7 +127,7 @@ class Volume:
         used = [np.flatnonzero(self.voxels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         return self.crop(tuple(slice(u[0], u[-1] + 1) if u.size else slice(0, 0) for u in used))
 
-    def padded(self, widths: tuple[int, int, int]) -> "Volume":
+    def padded(self, widths: tuple[int, ...]) -> "Volume":
         """With zeros added on both sides of each axis."""
         affine = self.grid.affine_from(np.negative(widths))
         return Volume(np.pad(self.voxels, [(width, width) for width in widths]), affine)
@@ -146,20 +146,38 @@ class Volume:
         )
         return Volume(voxels, grid.affine)
 
-    def mask_on(self, grid: Grid, level: float | None = None) -> "Volume":
-        """Where this volume reaches `level` on another grid. By default a mask keeps its volume.
+    def mask_on(self, grid: Grid) -> "Volume":
+        """This mask on another grid, where it keeps its volume.
 
         The work grows with this volume, not with the grid.
         """
         result = Volume(np.zeros(grid.shape, bool), grid.affine)
         part = result.crop(grid.region(self.grid.corners()))
-        if part.voxels.size:
-            shares = self.resampled(part.grid).voxels
-            if level is None:
-                count = round(float(shares.sum(dtype=float)))
-                level = np.partition(shares, -count, axis=None)[-count] if count else np.inf
-            part.voxels[...] = shares >= level
+        if part.voxels.size and self.voxels.any():
+            shares, count = self._shares_on(part.grid), self._voxels_within(grid)
+            count = min(max(round(count * self.grid.voxel_mm3 / grid.voxel_mm3), 1), int((shares > 0).sum()))
+            if count:
+                part.voxels[
+                    np.unravel_index(np.argpartition(shares, -count, None)[-count:], shares.shape)
+                ] = True
         return result
+
+    def _shares_on(self, grid: Grid) -> Array:
+        """How much of each voxel this mask fills. Among equals, those nearer its middle get a little more."""
+        from scipy import ndimage
+
+        coarser = np.linalg.norm(np.linalg.solve(self.affine[:3, :3], grid.affine[:3, :3]), axis=1)
+        deviations = np.sqrt((coarser.round(2) ** 2 - 1).clip(0) / 12)
+        mask = self.padded(tuple(np.ceil(3 * deviations).astype(int).tolist()))
+        smooth = ndimage.gaussian_filter(mask.voxels.astype(np.float32), deviations, mode="constant")
+        shares = Volume(smooth, mask.affine).resampled(grid).voxels.round(3)
+        return shares + (shares > 0) * ndimage.gaussian_filter(shares, 1, mode="constant") / 2000
+
+    def _voxels_within(self, grid: Grid) -> int:
+        if grid.contains(self.grid.corners()):
+            return int(np.count_nonzero(self.voxels))
+        indices = grid.to_index(self.grid.to_lps(np.argwhere(self.voxels)))
+        return int(((indices >= -0.5) & (indices <= np.array(grid.shape) - 0.5)).all(1).sum())
 
     def axial(self) -> "Volume":
         """This CT on a `Grid.axial`. Only a tilted or oblique one is interpolated."""

@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from NoduleClassifierLib.core.errors import PARTIAL_PREFIX, InputError, Status, require_format
+from NoduleClassifierLib.core.errors import MALFORMED, PARTIAL_PREFIX, InputError, Status, require_format
 from NoduleClassifierLib.core.files import make_private, replacing, write_json, writing
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.datasets.labels import Truth
@@ -58,7 +58,7 @@ class PreparedSet:
             index = json.loads((folder / INDEX_FILE).read_bytes())
             require_format(index["format_version"], FORMAT_VERSION, f"The prepared set {folder}")
             records = list(map(Record.from_json, index["nodules"]))
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (OSError, *MALFORMED) as error:
             raise InputError(
                 f"{folder} is not a prepared set. Make one with 'nodule-classifier prepare'.",
                 Status.UNREADABLE,
@@ -87,6 +87,12 @@ class PreparedSet:
         if not self.records:
             reason = f"'{skipped[0].name}' says: {skipped[0].reason}" if skipped else "None is marked."
             raise InputError(f"No nodule could be prepared. {reason}")
+        earlier = self.open(self.folder).records if (self.folder / INDEX_FILE).exists() else []
+        if lost := {one.nodule_id for one in earlier} - {one.nodule_id for one in self.records}:
+            raise InputError(
+                f"{self.folder} already holds a prepared set, which would lose '{min(lost)}'. "
+                "Choose another --out, or delete that folder."
+            )
         index = {"nodules": list(map(asdict, self.records)), "skipped": [one._asdict() for one in skipped]}
         write_json(self.folder / INDEX_FILE, {"format_version": FORMAT_VERSION, **index})
         for leftover in self.folder.glob(f"nodules/{PARTIAL_PREFIX}*"):

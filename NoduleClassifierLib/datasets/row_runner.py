@@ -1,8 +1,10 @@
 """Doing something with the CT and the mark of each row of a manifest: on all cores, each scan read once."""
 
+import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,11 +18,13 @@ from NoduleClassifierLib.datasets.journal import Journal, file_states, work_key
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.imaging.ct import open_ct
 from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.volume_files import is_volume_file
 
 Result = TypeVar("Result")
 Work = Callable[[Row, Scan, Roi], Result]  # it travels to other processes, so it must pickle
 
 _ROWS_WORTH_A_PROCESS = 16
+_VOXEL_SUFFIXES = (".raw", ".zraw", ".raw.gz")
 
 
 def require_marks(rows: Sequence[Row], source: MarkSource | None) -> None:
@@ -39,12 +43,13 @@ def run_rows(
     """Each row with its result, or with why it has none, in any order."""
     yield from ((row, row.error(_fault(row))) for row in rows if _fault(row))
     scans = _by_scan(rows)
-    workers = min(len(scans), workers or min(core_count(), len(rows) // _ROWS_WORTH_A_PROCESS))
-    if workers <= 1:
+    if workers is None:
+        workers = min(core_count(), math.ceil(len(rows) / _ROWS_WORTH_A_PROCESS))
+    if len(scans) <= 1 or not workers:
         for own in scans:
             yield from zip(own, _run_scan(source, work, own), strict=True)
         return
-    for own, results in in_processes(partial(_run_whole_scan, source, work), scans, workers):
+    for own, results in in_processes(partial(_run_whole_scan, source, work), scans, min(workers, len(scans))):
         yield from zip(own, [results] * len(own) if isinstance(results, InputError) else results, strict=True)
 
 
@@ -63,9 +68,19 @@ def resume_rows(
 
     A row is done again if it failed, or if its cells, its files or the `settings` have changed.
     """
-    keys = {}
+    keys, folder_states = (
+        {},
+        cache(lambda folder: work_key(file_states(filter(Path.is_file, sorted(folder.glob("*")))))),
+    )
+
+    def states(path: Path) -> object:
+        """One DICOM file stands for its neighbours, and a header for its voxels."""
+        if is_volume_file(path):
+            return file_states([path, *(path.parent / (path.stem + suffix) for suffix in _VOXEL_SUFFIXES)])
+        return folder_states(path.parent) if os.path.isfile(path) else file_states([path])  # noqa: PTH113
+
     for own in _by_scan(rows):
-        scan = work_key(source, settings, file_states([own[0].path("image")]))
+        scan = work_key(source, settings, states(own[0].path("image")))
         for row in own:
             keys[row.line] = work_key(
                 scan, row.cells, file_states([row.path("mask")] if row.text("mask") else [])

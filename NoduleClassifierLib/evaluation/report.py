@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from NoduleClassifierLib.core.files import replacing_together, write_json
-from NoduleClassifierLib.core.finding import RESEARCH_ONLY
+from NoduleClassifierLib.core.finding import notice
 from NoduleClassifierLib.datasets.prepared import Skipped
 from NoduleClassifierLib.evaluation import figures, tables
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction, write_predictions
@@ -68,7 +68,7 @@ class Evaluation:
             f"Training took {self.training_seconds / 60:.1f} min." if self.training_seconds else "",
             f"A nodule took {self.seconds_a_nodule * 1000:.0f} ms." if self.seconds_a_nodule else "",
         ]
-        return "\n\n".join([*parts, " ".join(filter(None, facts)), f"{self.label_meaning} {RESEARCH_ONLY}"])
+        return "\n\n".join([*parts, " ".join(filter(None, facts)), notice(self.label_meaning)])
 
     def write(self, folder: Path) -> None:
         with replacing_together(folder / FIGURES_FILE) as new:
@@ -93,7 +93,7 @@ class Evaluation:
         document = {
             "format_version": FORMAT_VERSION,
             "title": self.title,
-            "notice": f"{self.label_meaning} {RESEARCH_ONLY}",
+            "notice": notice(self.label_meaning),
             "classes": list(self.classes),
             "groups": groups,
             "confusion": figures.confusion(everything, len(self.classes)).tolist(),

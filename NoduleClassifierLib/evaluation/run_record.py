@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from NoduleClassifierLib.core.errors import InputError, Status, require_format
+from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status, require_format
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.evaluation.predictions import Prediction
@@ -57,7 +57,7 @@ class RunRecord:
             fields["histories"] = {name: History(**one) for name, one in fields["histories"].items()}
             fields["predictions"] = list(map(Prediction.from_json, fields["predictions"]))
             return cls(**fields)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (OSError, *MALFORMED) as error:
             raise InputError(
                 f"{folder} has no readable {RUN_FILE}. Give the folder of a classifier that 'train' has "
                 "finished, or a model and a manifest.",

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status
 from NoduleClassifierLib.core.files import opening
 from NoduleClassifierLib.core.limits import MAX_MARKS, MAX_MARKUP_MB, require_megabytes
 from NoduleClassifierLib.core.roi import Roi
@@ -24,15 +24,7 @@ def read_rois(path: Path, ct: Scan | None = None) -> list[Roi]:
     with opening(path):
         try:
             rois = _read_any(path, ct)
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-            csv.Error,
-        ) as error:
+        except (*MALFORMED, csv.Error) as error:
             raise InputError(
                 f"{path} cannot be read ({type(error).__name__}: {error!s:.200}). Save it from Slicer again.",
                 Status.UNREADABLE,

@@ -1,6 +1,7 @@
 """Where the bundled models are. Slicer's own process reads this too, so it imports nothing heavy."""
 
 import hashlib
+import json
 from os import PathLike
 from pathlib import Path
 
@@ -31,6 +32,6 @@ def find_model(model: str | PathLike[str]) -> tuple[Path, str]:
 
 
 def model_checksum(folder: Path) -> str:
-    """A result depends on the segmenter too. A card holds its own network's checksum."""
-    cards = "".join((own / CARD_FILE).read_text(encoding="utf-8") for own in (folder, SEGMENTER))
-    return hashlib.sha256(cards.encode()).hexdigest()[:32]
+    """A result depends on the segmenter too. A card holds the checksums of its settings and network."""
+    checksums = [json.loads((own / CARD_FILE).read_bytes()).get("checksums") for own in (folder, SEGMENTER)]
+    return hashlib.sha256(json.dumps(checksums, sort_keys=True).encode()).hexdigest()[:32]

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.finding import RESEARCH_ONLY, ModelInfo
-from NoduleClassifierLib.inference.catalog import SEGMENTER, find_model, model_checksum
+from NoduleClassifierLib.core.finding import ModelInfo, notice
+from NoduleClassifierLib.inference.catalog import CARD_FILE, SEGMENTER, find_model, model_checksum
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.model_card import ModelCard, read_classifier_card, reading
 from NoduleClassifierLib.inference.network import Network
@@ -17,7 +17,7 @@ from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 def load_classifier(model: str | PathLike[str]) -> Classifier:
     folder, name = find_model(model)
     with reading(folder):
-        return _open_classifier(folder, name, model_checksum(folder))
+        return _open_classifier(folder, name, (folder / CARD_FILE).read_bytes())
 
 
 @cache
@@ -30,9 +30,10 @@ def load_segmenter(folder: Path = SEGMENTER) -> Segmenter:
 
 
 @lru_cache(maxsize=8)
-def _open_classifier(folder: Path, name: str, checksum: str) -> Classifier:
-    card = read_classifier_card(folder)
+def _open_classifier(folder: Path, name: str, card_content: bytes) -> Classifier:
+    card, checksum = read_classifier_card(folder), model_checksum(folder)
     assert not isinstance(card.preprocessing, ClickPatch)
-    notice = f"{card.label_meaning} {RESEARCH_ONLY}"
-    info = ModelInfo(name, card.architecture, card.preprocessing.per_slice, notice, checksum)
+    info = ModelInfo(
+        name, card.architecture, card.preprocessing.per_slice, notice(card.label_meaning), checksum
+    )
     return Classifier(info, card, card.preprocessing, Network(folder, card))

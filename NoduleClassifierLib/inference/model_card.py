@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from NoduleClassifierLib.core.characteristics import Agreement
-from NoduleClassifierLib.core.errors import InputError, Status, require_format
+from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status, require_format
 from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.inference.catalog import CARD_FILE
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
@@ -107,7 +107,7 @@ def _settings_checksum(fields: dict[str, Any]) -> str:
 def reading(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (OSError, *MALFORMED) as error:
         raise InputError(
             f"The model in {folder} is damaged ({error}). Copy or train it again.", Status.UNREADABLE
         ) from error

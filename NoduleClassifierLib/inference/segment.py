@@ -117,6 +117,7 @@ class Segmenter:
 
 def with_cavities(mask: Array) -> Array:
     """A cavity is part of its nodule. One that opens in another slice counts too."""
+    # Several times as fast as `binary_fill_holes`.
     outside, _ = ndimage.label(~np.pad(mask, ((0, 0), (1, 1), (1, 1))), _IN_PLANE)
     return (outside != outside[:, :1, :1])[:, 1:-1, 1:-1]
 

@@ -66,7 +66,9 @@ def prepare_lidc(
                     yield job
 
         on_progress(step, 0, total)
-        for job, result in in_processes(work, undone(), min(total, workers or core_count())):
+        for job, result in in_processes(
+            work, undone(), min(total, core_count() if workers is None else workers)
+        ):
             if isinstance(result, InputError):
                 skipped.append(Skipped(job.name, str(result)))
                 continue

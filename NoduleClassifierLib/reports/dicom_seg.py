@@ -1,15 +1,17 @@
 """All outlines as a DICOM Segmentation of the source images."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import highdicom as hd
 import numpy as np
 import pydicom
+from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
+from pydicom.valuerep import DA, TM
 
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.version import VERSION
@@ -34,6 +36,12 @@ _MAY_BE_EMPTY = (
     "ReferringPhysicianName",
     "PositionReferenceIndicator",
 )
+_CHECKS: dict[str, Callable[[Any], object]] = {
+    "PatientBirthDate": DA,
+    "StudyDate": DA,
+    "StudyTime": TM,
+    "PatientSex": hd.PatientSexValues,
+}
 
 
 def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.Segmentation, list[Any]]:
@@ -46,9 +54,9 @@ def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.S
     for n, (own, (k, row, column)) in enumerate(zip(outlines, corners, strict=True)):
         first, (depth, height, width) = slices.index(k), own.voxels.shape
         frames[first : first + depth, row : row + height, column : column + width, n] = own.voxels
-    images = list(map(_header, dict.fromkeys(series.slices[k].image.path for k in slices)))
+    images = [_header(path, series) for path in dict.fromkeys(series.slices[k].image.path for k in slices)]
     positions = None
-    if "NumberOfFrames" in images[0]:  # then the masks are not one for each source frame
+    if "PerFrameFunctionalGroupsSequence" in images[0]:  # then the masks are not one for each source frame
         positions = [
             hd.PlanePositionSequence("PATIENT", series.slices[k].frame.position.tolist()) for k in slices
         ]
@@ -62,6 +70,9 @@ def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.S
         series_description="Lung nodules",
         **new_series(9001),
     )
+    # highdicom takes it from the frames that it was given, which skip the empty slices.
+    measures = segmentation.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    measures.SpacingBetweenSlices = _slice_distance(series)
     return segmentation, images
 
 
@@ -90,13 +101,39 @@ def label(name: str) -> str:
     return name.replace("\\", "/").encode()[:_LONGEST_LABEL_BYTES].decode(errors="ignore").strip()
 
 
-def _header(path: Path) -> Any:
+def _header(path: Path, series: DicomSeries) -> Any:
+    """Without the small faults and differences between slices that highdicom refuses."""
     with parsing(path):
         header = pydicom.dcmread(path, stop_before_pixels=True)
         header.decode()  # from the image's character set, since the objects have their own
     for keyword in _MAY_BE_EMPTY:
-        header.setdefault(keyword, "")
+        setattr(header, keyword, _if_valid(keyword, header.get(keyword) or ""))
+    measures, orientation, grid = Dataset(), Dataset(), series.grid
+    measures.PixelSpacing = grid.spacing[1:].round(6).tolist()
+    measures.SliceThickness = series.slices[0].image.thickness_mm or _slice_distance(series)
+    orientation.ImageOrientationPatient = (
+        (grid.affine[:3, [2, 1]] / grid.spacing[[2, 1]]).T.ravel().round(8).tolist()
+    )
+    if "PerFrameFunctionalGroupsSequence" not in header:
+        header.update(measures)
+        header.update(orientation)
+        return header
+    header.SharedFunctionalGroupsSequence = header.get("SharedFunctionalGroupsSequence") or [Dataset()]
+    shared = header.SharedFunctionalGroupsSequence[0]
+    shared.PixelMeasuresSequence, shared.PlaneOrientationSequence = [measures], [orientation]
     return header
+
+
+def _if_valid(keyword: str, value: Any) -> Any:
+    try:
+        _CHECKS.get(keyword, str)(value)
+    except ValueError:
+        return ""
+    return value
+
+
+def _slice_distance(series: DicomSeries) -> float:
+    return round(float(series.grid.affine[:3, 0] @ series.slices[0].frame.normal), 6)
 
 
 def _describe(finding: Finding, number: int) -> hd.seg.SegmentDescription:

@@ -1,6 +1,7 @@
 """The folder that an export writes."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from NoduleClassifierLib.clinical.assessment import assessed_json
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status
 from NoduleClassifierLib.core.files import file_stem, opening, replacing_together, write_json
 from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.core.volume import Array, Scan, Volume
@@ -73,8 +74,8 @@ def write_folder(
         write_json(new / RESULTS_FILE, document)
     if refusal:
         raise InputError(
-            f"{folder} has all but the DICOM objects, which this series' headers do not allow ({refusal}). "
-            "Get the series again with its headers whole."
+            f"{folder} has all but the DICOM objects, which this series' headers do not allow. "
+            "Give the original images, with their study and frame of reference UIDs."
         ) from refusal
 
 
@@ -84,7 +85,7 @@ def read_case(path: Path) -> Case:
     with opening(file):
         try:
             return Case.from_json(json.loads(file.read_bytes()))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except MALFORMED as error:
             raise InputError(
                 f"{file} is no result. Give an export's {RESULTS_FILE}.", Status.UNREADABLE
             ) from error
@@ -107,8 +108,9 @@ def _dicom_objects(case: Case, series: "DicomSeries", to_series: Array | None) -
         for finding in case.findings
         if (own := finding.outline)
     ]
-    segmentation, images = make_seg(findings, series)
-    return {SEG_FILE: as_bytes(segmentation), SR_FILE: as_bytes(make_sr(case, segmentation, images))}
+    with warnings.catch_warnings(action="ignore"):  # they quote header values, such as the patient's name
+        segmentation, images = make_seg(findings, series)
+        return {SEG_FILE: as_bytes(segmentation), SR_FILE: as_bytes(make_sr(case, segmentation, images))}
 
 
 def _nodule_files(number: int, name: str) -> dict[str, str]:

@@ -27,8 +27,8 @@ from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
 from NoduleClassifierLib.studies.bench import Bench, describe_settings
 from NoduleClassifierLib.training.classification import Classification
 from NoduleClassifierLib.training.cluster import Cluster
-from NoduleClassifierLib.training.run import describe_run
-from NoduleClassifierLib.training.schedule import OnProgress, Outcome, Schedule
+from NoduleClassifierLib.training.run import cross_validate
+from NoduleClassifierLib.training.schedule import OnProgress, Outcome
 from NoduleClassifierLib.training.setup import Setup
 
 _TURNS_BY_CLASS = {2: (40, 12), 3: (18, 20, 8)}  # steps of 9 and 30 degrees; of 20, 18 and 45
@@ -111,13 +111,10 @@ def error_from_angle(nodules_by_class: Sequence[int]) -> float:
 def _cross_validate(
     setup: Setup, cluster: Cluster, out: Path, on_progress: OnProgress, *, protocol: Protocol, noise: bool
 ) -> RunRecord:
-    schedule = Schedule(setup, cluster, out, on_progress, Turned(setup, cluster.device, protocol, noise))
-    outcomes = schedule.cross_validate()
-    predictions = [one for outcome in outcomes for one in _predictions(setup, outcome, protocol)]
-    record = describe_run(setup, schedule, cluster, outcomes, predictions)
-    cluster.on_first(lambda: record.write(out))
-    cluster.on_first(schedule.remove_checkpoints)
-    return record
+    task = Turned(setup, cluster.device, protocol, noise)
+    return cross_validate(
+        setup, cluster, out, on_progress, task, partial(_predictions, setup, protocol=protocol)
+    )
 
 
 def _predictions(setup: Setup, outcome: Outcome, protocol: Protocol) -> list[Prediction]:

@@ -23,9 +23,6 @@ class Assessor:
     members: Sequence[str]
     outcomes: Sequence[Outcome]
 
-    def predictions(self) -> list[Prediction]:
-        return [one for outcome in self.outcomes if outcome.held_out for one in self._predictions(outcome)]
-
     def decide(self, outcome: Outcome, voter: int = 0) -> tuple[Calibration | None, Decision]:
         """For the outcome's network, or for one of its members."""
         labels = np.array(self.setup.labels, float)
@@ -55,7 +52,7 @@ class Assessor:
             folds = [one for one in folds if decide and one.split.repeat == split.repeat]
         return [i for one in folds for i in one.split.held_out], [s for one in folds for s in one.held_out]
 
-    def _predictions(self, outcome: Outcome) -> list[Prediction]:
+    def predictions(self, outcome: Outcome) -> list[Prediction]:
         split, records, labels = outcome.split, self.setup.data.records, self.setup.labels
         logits, voters = np.array([own["logits"] for own in outcome.held_out]), []
         for voter in range(1 + len(self.members)):

@@ -87,7 +87,9 @@ def join_cluster(device_name: str | None) -> Iterator[Cluster]:
         return
     started_here = not distributed.is_initialized()
     if started_here:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        distributed.init_process_group(
+            "nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"
+        )
     yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
     if started_here:  # not after an error: NCCL would wait for the other processes, and hide it
         distributed.destroy_process_group()

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -26,9 +26,12 @@ from NoduleClassifierLib.training.cluster import Cluster, join_cluster
 from NoduleClassifierLib.training.options import Options
 from NoduleClassifierLib.training.schedule import OnProgress, Outcome, Schedule
 from NoduleClassifierLib.training.setup import Setup
+from NoduleClassifierLib.training.task import Task
 
 PREDICTIONS_FILE = "out-of-fold.csv"
 FOLDS_FOLDER = "folds"
+
+Predict = Callable[[Outcome], list[Prediction]]
 
 
 def train(
@@ -48,28 +51,20 @@ def train(
         return cluster.on_first(lambda: _write_models(setup, schedule, cluster, network, outcomes, out))
 
 
-def cross_validate(setup: Setup, cluster: Cluster, out: Path, on_progress: OnProgress) -> RunRecord:
+def cross_validate(
+    setup: Setup,
+    cluster: Cluster,
+    out: Path,
+    on_progress: OnProgress,
+    task: Task | None = None,
+    predict: Predict | None = None,
+) -> RunRecord:
     """Only the folds of a classifier. `out` gets their record, and no model."""
-    schedule = Schedule(setup, cluster, out, on_progress)
+    schedule = Schedule(setup, cluster, out, on_progress, task)
     outcomes = schedule.cross_validate()
-    record = cluster.on_first(lambda: _write_record(setup, schedule, cluster, outcomes, out))
+    record = cluster.on_first(lambda: _write_record(setup, schedule, cluster, outcomes, out, predict))
     cluster.on_first(schedule.remove_checkpoints)
     return record
-
-
-def describe_run(
-    setup: Setup,
-    schedule: Schedule,
-    cluster: Cluster,
-    outcomes: Sequence[Outcome],
-    predictions: list[Prediction],
-) -> RunRecord:
-    assert setup.rule
-    histories = {outcome.split.name: outcome.history for outcome in outcomes}
-    training = _describe(setup, cluster)
-    return RunRecord(
-        setup.name, list(setup.rule.classes), schedule.parameters, training, histories, predictions
-    )
 
 
 def _write_models(
@@ -130,10 +125,23 @@ def _write_card(
 
 
 def _write_record(
-    setup: Setup, schedule: Schedule, cluster: Cluster, outcomes: Sequence[Outcome], out: Path
+    setup: Setup,
+    schedule: Schedule,
+    cluster: Cluster,
+    outcomes: Sequence[Outcome],
+    out: Path,
+    predict: Predict | None = None,
 ) -> RunRecord:
-    predictions = Assessor(setup, schedule.members, outcomes).predictions()
-    record = describe_run(setup, schedule, cluster, outcomes, predictions)
+    assert setup.rule
+    predict = predict or Assessor(setup, schedule.members, outcomes).predictions
+    record = RunRecord(
+        setup.name,
+        list(setup.rule.classes),
+        schedule.parameters,
+        _describe(setup, cluster),
+        {outcome.split.name: outcome.history for outcome in outcomes},
+        [one for outcome in outcomes if outcome.held_out for one in predict(outcome)],
+    )
     if record.predictions:
         write_predictions(out / PREDICTIONS_FILE, record.predictions, record.classes)
     record.write(out)

@@ -42,6 +42,8 @@ class Setup:
 
     @classmethod
     def choose(cls, data: PreparedSet, name: str | None, options: Options) -> Self:
+        if options.start_from and options.pretrained:
+            raise InputError("A model to fine-tune brings its own weights. Leave --pretrained out.")
         parent = Parent.open(options.start_from) if options.start_from else None
         name, architecture = _choose_architecture(name, parent, options.size)
         recipe = find_recipe(options.recipe, architecture, fine_tuning=parent is not None)

@@ -48,14 +48,14 @@ def manifest(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prepared(manifest):
-    return prepare_manifest(read_manifest(manifest), manifest.parent / "set")[0]
+    return prepare_manifest(read_manifest(manifest), manifest.parent / "set", workers=0)[0]
 
 
 @pytest.fixture(scope="session")
 def cohort(tmp_path_factory):
     """A set that is large enough to spare a validation part."""
     manifest = write_study(tmp_path_factory.mktemp("cohort"), patients=24)
-    return prepare_manifest(read_manifest(manifest), manifest.parent / "set")[0]
+    return prepare_manifest(read_manifest(manifest), manifest.parent / "set", workers=0)[0]
 
 
 @pytest.fixture(scope="session")

@@ -80,6 +80,17 @@ def test_unusable_marks_say_why(roi, status, words):
     assert refusal.value.status is status
 
 
+@given(
+    st.sampled_from([0.5, 1, 1.25, 2.5, 5]), st.sampled_from([0.3, 0.6, 1]), st.sampled_from([0, 0.25, 0.5])
+)
+def test_a_mask_keeps_its_volume_and_place_on_another_grid(slice_mm, pixel_mm, offset):
+    ball = ellipsoid(Grid.axial((13, 41, 41), (2.5, 0.6, 0.6), (-12, -12, -15)), (0, 0, 0), 9)
+    grid = Grid.axial((61, 81, 81), (slice_mm, pixel_mm, pixel_mm), (-12, -12, -15 + offset * slice_mm))
+    moved = ball.trimmed().mask_on(grid).voxels
+    assert moved.sum() * grid.voxel_mm3 == pytest.approx(ball.voxels.sum() * ball.grid.voxel_mm3, rel=0.01)
+    assert np.abs(grid.to_lps(np.argwhere(moved).mean(0))).max() < max(slice_mm, pixel_mm) / 2
+
+
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
     target = tmp_path / "result.txt"
     target.write_text("old")

@@ -3,6 +3,7 @@
 import copy
 import os
 import shutil
+import warnings
 
 import highdicom as hd
 import numpy as np
@@ -11,8 +12,9 @@ import pytest
 from pydicom import uid
 from scipy.spatial.transform import Rotation
 
+from benchmarks.scanners import with_slices
 from dicom_files import compressed, ct_slices, enhanced, save
-from NoduleClassifierLib import InputError, Point, Status, Volume, classify, read_ct
+from NoduleClassifierLib import InputError, Mask, Point, Status, Volume, classify, read_ct
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.core.volume import Grid
@@ -63,6 +65,21 @@ def with_shifted_top(ct):
     return slices
 
 
+def with_careless_headers(ct):
+    slices = ct_slices(ct)
+    for k, one in enumerate(slices):
+        with warnings.catch_warnings(action="ignore"):
+            one.PatientSex, one.PatientBirthDate, one.StudyTime, one.PatientName = (
+                "U",
+                "19570000",
+                "10:11:12",
+                "A B",
+            )
+        one.ImageOrientationPatient[1] = k % 2 / 1e6
+        del one.SliceThickness
+    return slices
+
+
 CORONAL = [1, 0, 0, 0, 0, -1]
 SAME_VOXELS = {
     "unsigned": ct_slices,
@@ -77,6 +94,10 @@ SAME_VOXELS = {
     "JPEG Lossless": each(lambda one: compressed(one, "JPEG")),
     "JPEG 2000": each(lambda one: compressed(one, "JPEG2000")),
     "signed JPEG 2000": lambda ct: [compressed(one, "JPEG2000") for one in ct_slices(ct, signed=True)],
+    "RLE without a slice spacing": each(
+        lambda one: compressed(one, uid.RLELossless).update({"SpacingBetweenSlices": 0})
+    ),
+    "careless headers": with_careless_headers,
     "enhanced": lambda ct: [enhanced(ct_slices(ct))],
     "enhanced JPEG Lossless": lambda ct: [compressed(enhanced(ct_slices(ct)), "JPEG")],
     "a copy under another UID": with_extra(),
@@ -94,6 +115,34 @@ def test_these_forms_hold_the_same_voxels(lung, tmp_path, form):
     ct = read_ct(save(SAME_VOXELS[form](lung), tmp_path)).axial()
     assert np.array_equal(ct.voxels, lung.voxels)
     assert ct.affine == pytest.approx(lung.affine, abs=1e-3)
+
+
+def test_one_file_stands_for_a_series_in_several_folders(lung, tmp_path):
+    save(ct_slices(lung), tmp_path, lambda one: f"{one.InstanceNumber // 20}/{one.InstanceNumber}")
+    assert np.array_equal(read_ct(tmp_path / "99" / "1990").voxels, lung.voxels)
+
+
+def test_a_seg_of_single_slices_keeps_their_spacing(lung, tmp_path):
+    masks = [
+        Mask(
+            Volume(lung.voxels[k, None] > -300, lung.grid.affine_from([k, 0, 0])).crop(
+                np.s_[0:1, 35:60, 35:60]
+            )
+        )
+        for k in (21, 26)
+    ]
+    case = classify(save(ct_slices(lung), tmp_path / "ct"), *masks, out=tmp_path)
+    for again, first in zip(
+        classify(lung, tmp_path / "nodules-seg.dcm").findings, case.findings, strict=True
+    ):
+        assert_same_result(again, first)
+
+
+def test_a_seg_on_every_second_slice_fills_those_between(lung, lung_finding, tmp_path):
+    thick = ct_slices(Volume(lung.voxels[::2], lung.affine @ np.diag([2, 1, 1, 1])))
+    coarse = classify(save(thick, tmp_path / "thick"), Mask(lung_finding.outline), out=tmp_path).findings[0]
+    thin = save(with_attributes(SeriesInstanceUID=thick[0].SeriesInstanceUID)(lung), tmp_path / "thin")
+    assert_same_result(classify(thin, tmp_path / "nodules-seg.dcm").findings[0], coarse)
 
 
 def test_names_folders_and_litter_do_not_matter(lung, lung_finding, tmp_path):
@@ -144,6 +193,7 @@ def test_tilted_scans_are_resampled(phantom, lung, lung_finding, tmp_path, kind)
 REFUSED = {
     "missing or unevenly spaced at z = 0 mm": without(24),
     "missing or unevenly spaced at z = 13.5 mm": without(33),
+    "slices missing throughout": lambda ct: ct_slices(ct)[::2],
     "conflicting slices at one position": with_extra(RescaleIntercept=-1100),
     "not CT: it has only MR Image": with_attributes(SOPClassUID=uid.MRImageStorage, Modality="MR"),
     "not CT: it has only PT": with_attributes(Modality="PT"),
@@ -175,7 +225,7 @@ def test_a_gap_fails_only_the_nodule_at_it(phantom, tmp_path):
 
 def test_several_series_are_listed_until_one_is_chosen(cli, lung, tmp_path):
     save(thin := ct_slices(lung), tmp_path, lambda one: f"a{one.InstanceNumber}")
-    save(ct_slices(lung, number=7)[::2], tmp_path)
+    save(ct_slices(with_slices(lung, 3), number=7), tmp_path)
     listing = cli("classify", tmp_path, POINT).err
     assert all(words in listing for words in ("--series", "2 (48 slices, 1.5 mm", "7 (24 slices, 3 mm"))
     assert cli("classify", tmp_path, POINT, "--series", 7).code == 0
@@ -193,7 +243,7 @@ def test_a_truncated_slice_is_refused_wherever_it_lies(lung, tmp_path, form, kee
         classify(tmp_path, Point((0, 0, 900)))
 
 
-@pytest.mark.parametrize("form", ["enhanced", "feet first", "JPEG 2000"])
+@pytest.mark.parametrize("form", ["enhanced", "feet first", "careless headers"])
 def test_an_exported_seg_gives_the_same_result_again(lung, lung_finding, tmp_path, form):
     folder, out = save(SAME_VOXELS[form](lung), tmp_path / "ct"), tmp_path / "out"
     classify(folder, CLICK, out=out)

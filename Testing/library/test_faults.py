@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -63,26 +64,31 @@ def spy(monkeypatch, module, name):
 
 def test_a_batch_goes_on_where_it_stopped_and_redoes_what_changed(tmp_path, monkeypatch):
     rows, out, masks = read_manifest(write_study(tmp_path)), tmp_path / "out" / "r.csv", tmp_path / "masks"
-    batch.run_batch(rows, out, masks=masks)
+    batch.run_batch(rows, out, masks=masks, workers=0)
     whole = contents(out.parent), contents(masks)
     with pytest.raises(KeyboardInterrupt):
-        batch.run_batch(rows, out, masks=masks, on_row=interrupt_after(7))
+        batch.run_batch(rows, out, masks=masks, workers=0, on_row=interrupt_after(7))
     assert (contents(out.parent), contents(masks)) == whole
     with next(out.parent.rglob("journal.txt")).open("a") as journal:
         journal.write('\n0123 {"status": "o')
     os.utime(tmp_path / "0-mask.nii", (1, 1))
     scored = spy(monkeypatch, batch, "analyse")
-    batch.run_batch(rows, out, masks=masks)
+    batch.run_batch(rows, out, masks=masks, workers=0)
     assert (len(scored), contents(out.parent), contents(masks), leftovers(tmp_path)) == (6, *whole, [])
 
 
 def test_prepare_goes_on_where_it_stopped(manifest, prepared, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
-        from_manifest.prepare_manifest(read_manifest(manifest), tmp_path, on_row=interrupt_after(7))
+        from_manifest.prepare_manifest(
+            read_manifest(manifest), tmp_path, workers=0, on_row=interrupt_after(7)
+        )
     with pytest.raises(InputError, match="not a prepared set"):
         PreparedSet.open(tmp_path)
     cut = spy(monkeypatch, from_manifest, "outline_nodule")
-    assert from_manifest.prepare_manifest(read_manifest(manifest), tmp_path)[0].records == prepared.records
+    assert (
+        from_manifest.prepare_manifest(read_manifest(manifest), tmp_path, workers=0)[0].records
+        == prepared.records
+    )
     assert (len(cut), {path.name for path in tmp_path.iterdir()}) == (5, {"set.json", "nodules"})
 
 
@@ -115,10 +121,10 @@ def test_a_job_that_crashes_its_process_fails_alone():
     assert len(results) == 7
 
 
-def test_an_unforeseen_error_fails_only_its_row(cli, manifest, tmp_path, monkeypatch):
+def test_an_unforeseen_error_fails_only_its_row(manifest, tmp_path, monkeypatch):
     original, calls = batch.analyse, iter(range(99))
     monkeypatch.setattr(batch, "analyse", lambda *arguments: 1 / next(calls) and original(*arguments))
-    assert cli("batch", manifest, "--out", tmp_path / "r.csv").code == 1
+    batch.run_batch(read_manifest(manifest), tmp_path / "r.csv", workers=0)
     assert [row["status"] for row in read_csv(tmp_path / "r.csv")] == ["invalid"] + ["ok"] * 11
 
 
@@ -159,6 +165,37 @@ def test_a_full_disk_is_one_line_and_leaves_nothing_that_looks_whole(manifest, p
     assert contents(tmp_path) == {}
 
 
+def test_a_file_that_is_held_open_leaves_the_earlier_export_whole(cli, phantom_file, tmp_path, monkeypatch):
+    def replace(path, target, original=Path.replace):
+        if path == tmp_path / "report.html":
+            raise PermissionError(13, "In use")
+        return original(path, target)
+
+    cli("classify", phantom_file, "--point=62,-30,9", "--out", tmp_path)
+    earlier = contents(tmp_path)
+    monkeypatch.setattr(Path, "replace", replace)
+    assert (
+        "report.html cannot be written"
+        in cli("classify", phantom_file, POINT, "--out", tmp_path, "--overwrite").err
+    )
+    assert contents(tmp_path) == earlier
+
+
+def test_lost_scans_cost_no_earlier_results(cli, tmp_path):
+    manifest = write_study(tmp_path, patients=1)
+    cli("batch", manifest, "--out", tmp_path / "out" / "r.csv", "--masks", tmp_path / "out")
+    cli("prepare", edited(manifest, "gap.csv", ",1.nii", ",absent.nii"), "--out", tmp_path / "out")
+    earlier = contents(tmp_path / "out")
+    assert (
+        "would lose 'n0'"
+        in cli("prepare", edited(manifest, "b.csv", "n0", "x"), "--out", tmp_path / "out").err
+    )
+    for scan in tmp_path.glob("?.nii"):
+        scan.unlink()
+    assert cli("batch", manifest, "--out", tmp_path / "out" / "r.csv", "--masks", tmp_path / "out").code == 2
+    assert contents(tmp_path / "out") == earlier
+
+
 def test_a_file_in_the_making_is_private_and_then_has_ordinary_rights(tmp_path):
     with replacing(tmp_path / "made") as partial:
         partial.touch()
@@ -171,7 +208,7 @@ def test_classifying_uses_no_network_logs_no_identity_and_leaves_no_temporary_fi
     slices = ct_slices(lung)
     with pytest.warns(UserWarning, match="exceeds"):  # pydicom would quote it
         for one in slices:
-            one.PatientID = "PHANTOM" * 20
+            one.PatientID, one.PatientName = "PHANTOM" * 20, "PHANTOM Plain"
     (temporary := tmp_path / "tmp").mkdir()
     done = run(
         *("classify", save(slices, tmp_path / "ct"), POINT, "--out", tmp_path / "out"),

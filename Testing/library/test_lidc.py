@@ -91,12 +91,12 @@ def test_an_interrupted_run_goes_on_where_it_stopped(archive, whole, monkeypatch
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        from_lidc.prepare_lidc(archive, tmp_path, workers=1, on_progress=interrupt)
+        from_lidc.prepare_lidc(archive, tmp_path, workers=0, on_progress=interrupt)
     read, reader = [], from_lidc.SeriesReader
     monkeypatch.setattr(
         from_lidc, "SeriesReader", lambda scan, files: read.append(scan.patient_id) or reader(scan, files)
     )
-    assert from_lidc.prepare_lidc(archive, tmp_path, workers=1)[0].records == whole.records
+    assert from_lidc.prepare_lidc(archive, tmp_path, workers=0)[0].records == whole.records
     assert read == ["LIDC-IDRI-0007"]
     assert {path.name for path in tmp_path.iterdir()} == {"set.json", "nodules"}
 
@@ -125,5 +125,5 @@ def test_the_diagnosis_sheet(data, archive, monkeypatch, tmp_path):
     with pytest.raises(InputError, match="no 'TCIA Patient ID' column"):
         read_diagnoses(data / "lidc-reference.csv")
     monkeypatch.setattr(from_lidc, "read_diagnoses", lambda path: {"LIDC-IDRI-0003": one_benign_nodule})
-    records = from_lidc.prepare_lidc(archive, tmp_path, diagnosis_sheet=data / SHEET, workers=1)[0].records
+    records = from_lidc.prepare_lidc(archive, tmp_path, diagnosis_sheet=data / SHEET, workers=0)[0].records
     assert [record.truth.diagnosis for record in records] == ["metastatic"] * 4 + [None] * 2

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
@@ -95,6 +96,7 @@ def test_marks_without_a_result_say_why_beside_the_others(phantom):
         lambda hu: hu + 1024,
         lambda hu: hu - 1024,
         lambda hu: np.where(np.arange(hu.shape[1])[:, None] % 50 < 5, -2000, hu) + 1024,
+        lambda hu: ndimage.gaussian_filter(np.where(np.arange(hu.shape[2]) < 55, -3024, hu) + 1024, 0.7),
         lambda hu: hu / 500,
         lambda hu: ((hu + 1350) * (255 / 1500)).clip(0, 255).astype(np.uint8),
     ],

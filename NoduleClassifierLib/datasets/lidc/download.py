@@ -9,7 +9,7 @@ from pathlib import Path
 
 from idc_index import index
 
-from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.errors import PARTIAL_PREFIX, InputError
 
 _PATIENT = re.compile(r"(?:LIDC[-_ ]?(?:IDRI)?[-_ ]?)?([0-9]{1,4})", re.IGNORECASE)
 
@@ -49,7 +49,7 @@ class Archive:
         folder = out / series.patient_id / series.uid
         if folder.exists():
             return folder
-        partial = out / f".partial-{series.uid}"
+        partial = out / f"{PARTIAL_PREFIX}{series.uid}"
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
         try:

@@ -1,7 +1,9 @@
 """Finding the CT series among whatever a folder holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError, Status
@@ -9,7 +11,7 @@ from NoduleClassifierLib.core.files import files_below
 from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
-_MOST_LISTED = 12
+_MOST_LISTED, _MOST_NEIGHBOURS = 12, 40
 _FEWEST_SLICES = 4  # of a scan beside others; fewer are dose reports, key images or bolus tracking
 
 
@@ -22,7 +24,8 @@ def open_series(path: Path, wanted: str | None = None) -> DicomSeries:
         raise _no_ct(path, {given})
     if wanted and not _is_called(given, wanted):
         raise InputError(f"{path} is not of series {wanted}. Leave --series out, or give its folder.")
-    return series_among(sorted(path.parent.iterdir()), path, given.series)
+    files = (file for folder in _folders_of(given) for file in sorted(folder.iterdir()))
+    return series_among(files, path, given.series)
 
 
 def series_among(files: Iterable[Path], where: Path, wanted: str | None = None) -> DicomSeries:
@@ -44,6 +47,19 @@ def series_among(files: Iterable[Path], where: Path, wanted: str | None = None) 
     raise InputError(
         f"{where} {problem}. Choose with --series, or give one file of it: {_listing(found or everything)}."
     )
+
+
+def _folders_of(image: CtImage) -> Iterator[Path]:
+    """Its own, and those beside it that begin or end with its series: media often split one by count."""
+    yield (own := image.path.parent.resolve())
+    with suppress(OSError):
+        beside = list(islice(own.parent.iterdir(), _MOST_NEIGHBOURS + 1))
+        for folder in beside if len(beside) <= _MOST_NEIGHBOURS else ():
+            with suppress(OSError, InputError):
+                ends = sorted(folder.iterdir()) if folder != own else []
+                found = map(read_ct_image, ends[:1] + ends[-1:])
+                if any(isinstance(one, CtImage) and one.series == image.series for one in found):
+                    yield folder
 
 
 def _is_called(image: CtImage, name: str) -> bool:

@@ -28,7 +28,8 @@ class CtImage:
     series_number: str
     number: int
     count: int  # of frames, also if they cannot be used
-    is_native: bool  # its pixels are not compressed
+    syntax: uid.UID
+    thickness_mm: float  # 0 if it is not given
     frames: tuple[Frame, ...] = ()
     rescales: tuple[Array, ...] = ()  # each frame's slope and intercept
     fault: InputError | None = None  # it matters only if this series is chosen
@@ -55,7 +56,8 @@ def read_ct_image(path: Path) -> CtImage | str:
             str(header.get("SeriesNumber") or ""),
             number if isinstance(number, int) else 0,
             int(header.get("NumberOfFrames") or 1),
-            syntax in uid.UncompressedTransferSyntaxes and not syntax.is_deflated,
+            syntax,
+            float(group(header, 0, "PixelMeasuresSequence").get("SliceThickness") or 0),
         )
         try:
             if not _is_whole(file, header, syntax):
@@ -84,7 +86,7 @@ def _is_whole(file: BinaryIO, header: Dataset, syntax: uid.UID) -> bool:
 def _rescale(header: Dataset, index: int, path: Path) -> Array:
     own = group(header, index, "PixelValueTransformationSequence")
     unit = str(own.get("RescaleType") or _UNSPECIFIED).upper()
-    if header.get("SamplesPerPixel", 1) != 1 or not unit.startswith(("HU", "HOUNSFIELD", _UNSPECIFIED)):
+    if header.get("SamplesPerPixel", 1) != 1 or not unit.startswith(("HU", "HOUN", _UNSPECIFIED)):
         raise InputError(f"{path} is not in HU, but a derived map or a picture. Give the original CT series.")
     rescale = np.array([own.get("RescaleSlope") or 1, own.get("RescaleIntercept") or 0], float)
     if not np.isfinite(rescale).all():

@@ -1,8 +1,13 @@
 """The frames of a CT image in HU."""
 
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset, dcmread, uid
+from pydicom.dataset import FileMetaDataset
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels.utils import iter_pixels
 
 from NoduleClassifierLib.core.volume import Array
@@ -11,25 +16,41 @@ from NoduleClassifierLib.imaging.dicom.images import CtImage
 
 _PADDING_HU = -2000
 _INT16 = np.iinfo(np.int16)
+_PIXEL_FORMAT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 
 
 def read_hu(image: CtImage, indices: Sequence[int]) -> dict[int, Array]:
-    """By index. A compressed file is decoded whole, and so gives all its frames."""
+    """By index. `indices` rise."""
     with parsing(image.path):
-        if image.is_native:
-            stored = zip(indices, iter_pixels(image.path, indices=indices, raw=True), strict=True)
-            return {index: _as_hu(image, index, plane) for index, plane in stored}
-        return {index: _as_hu(image, index, plane) for index, plane in enumerate(_decompressed(image))}
+        planes = zip(indices, _stored_values(image, indices), strict=True)
+        return {index: _as_hu(image, index, plane) for index, plane in planes}
 
 
-def _decompressed(image: CtImage) -> Iterator[Array]:
-    """ITK has every codec, but rescales all frames as it does the first."""
+def _stored_values(image: CtImage, indices: Sequence[int]) -> Iterable[Array]:
+    if image.syntax.is_compressed:
+        return _decompressed(image, set(indices))
+    return iter_pixels(
+        dcmread(image.path) if image.syntax.is_deflated else image.path, indices=indices, raw=True
+    )
+
+
+def _decompressed(image: CtImage, indices: set[int]) -> Iterator[Array]:
+    """ITK has every codec. It gets each frame bare, since it would misuse a header's rescale and spacing."""
     from NoduleClassifierLib.imaging.itk_files import read_dicom_pixels
 
-    planes, (slope, intercept) = read_dicom_pixels(image.path), image.rescales[0].tolist()
-    if len(planes) != len(image.frames):
-        raise damaged(image.path)
-    return ((plane.astype(np.float32) - intercept) / slope for plane in planes)
+    source, bare = dcmread(image.path), Dataset()
+    for keyword in _PIXEL_FORMAT:
+        bare.add(source[keyword])
+    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
+    bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
+    bare.file_meta = FileMetaDataset()
+    bare.file_meta.TransferSyntaxUID = image.syntax
+    with tempfile.TemporaryDirectory() as folder:
+        for index, frame in enumerate(generate_frames(source.PixelData, number_of_frames=image.count)):
+            if index in indices:
+                bare.PixelData = encapsulate([frame])
+                bare.save_as(path := Path(folder, "frame.dcm"), enforce_file_format=True)
+                yield read_dicom_pixels(path)[0]
 
 
 def _as_hu(image: CtImage, index: int, stored: Array) -> Array:

@@ -68,12 +68,15 @@ def _masks_in(header: Dataset, index: int, plane: Array) -> Iterator[tuple[int, 
 def _slice_step(header: Dataset, frames: list[Frame], series: DicomSeries | None) -> Array:
     """Empty frames are left out, so the positions alone may not give it."""
     first = frames[0]
+    measures = group(header, 0, "PixelMeasuresSequence")
+    thickness = float(measures.get("SliceThickness") or 0)
+    declared = abs(float(measures.get("SpacingBetweenSlices") or thickness or np.inf))
     if series and np.allclose(first.steps.T, series.grid.affine[:3, 1:3], atol=1e-3):
         places = series.grid.to_index([frame.position for frame in frames])[:, 0]
-        if np.abs(places - np.rint(places)).max() <= _OFF_SLICE:
+        # Some writers declare the distance between the frames that they kept, so the thickness must agree.
+        is_coarser = min(declared, thickness) > 1.9 * series.grid.spacing[0]
+        if np.abs(places - np.rint(places)).max() <= _OFF_SLICE and not is_coarser:
             return series.grid.affine[:3, 0]
-    measures = group(header, 0, "PixelMeasuresSequence")
-    declared = abs(float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or np.inf))
     positions = np.array([frame.position for frame in frames])
     heights, indices = np.unique((positions @ first.normal).round(2), return_index=True)
     if len(heights) > 1:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pydicom
 
-from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_size, require_spacing
 from NoduleClassifierLib.core.volume import Array, Grid, Volume
 from NoduleClassifierLib.imaging.dicom.frames import Frame, parsing
@@ -53,6 +53,12 @@ class DicomSeries:
         self.slices = [stack[n] for n in np.rint(np.interp(wanted, places, range(len(stack)))).astype(int)]
         beside_strays = np.concatenate([np.floor(places[~fits]), np.ceil(places[~fits])])
         sound = np.setdiff1d(np.rint(places[fits]), beside_strays)
+        if _is_thinned(stack, self.grid.spacing[0]):
+            raise InputError(
+                f"{what} has slices missing throughout: their numbers skip, and they lie much farther apart "
+                "than they are thick. Copy or export the whole series again.",
+                Status.MISSING_SLICES,
+            )
         self.gaps: tuple[int, ...] = tuple(np.setdiff1d(wanted, sound).tolist())
 
     def crop(self, region: tuple[slice, ...]) -> Volume:
@@ -130,6 +136,12 @@ def _are_copies(one: Slice, other: Slice) -> bool:
         return False
     first, second = (read_hu(image, [index])[index] for image, index in (one, other))
     return np.array_equal(first, second)
+
+
+def _is_thinned(stack: list[Slice], spacing_mm: float) -> bool:
+    """Either sign alone may be a header's quirk."""
+    strides = np.abs(np.diff([one.image.number for one in stack]))
+    return bool(np.median(strides) >= 2 and 0 < stack[0].image.thickness_mm < spacing_mm / 1.9)
 
 
 def _parallel(slices: list[Slice], what: str) -> list[Slice]:
