@@ -1,15 +1,15 @@
 """Serves `analyse` to Slicer from a process that stays warm. It ends when its input does.
 
-A request is a line of JSON, and a line with the voxels of its `block` in base 64. It has `model` and `roi`
-to score, or `case` and other `models` to compare. Each line out is a JSON message: any number with `stage`,
-then one with `case` (which holds the one finding) or with `error`.
+Each line in is a JSON request: a `block` with its voxels in a `file`, and `model` and `roi` to score, or
+`case` and other `models` to compare. Each line out is a JSON message: any number with `stage`, then one
+with `case` (which holds the one finding) or with `error`.
 """
 
-import base64
 import json
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from NoduleClassifierLib.core.encoding import roi_from_json, volume_from_bytes
@@ -32,7 +32,8 @@ def serve(first_model: str) -> None:
 
 
 def _answer(request: dict[str, Any]) -> Case:
-    block = volume_from_bytes(request["block"], base64.b64decode(sys.stdin.buffer.readline()))
+    block = volume_from_bytes(request["block"], (file := Path(request["file"])).read_bytes())
+    file.unlink()
     if "case" in request:
         case, others = Case.from_json(request["case"]), list(map(load_classifier, request["models"]))
         return Case(case.model, (compare(block, case.findings[0], others),))

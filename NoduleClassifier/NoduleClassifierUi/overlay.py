@@ -60,30 +60,35 @@ class _ViewOverlay:
     def __init__(self) -> None:
         self._legend = legend_actor()
         self._actors: list[Any] = []
+        self._made: dict[object, tuple[Any, Any]] = {}  # a tint and a label, by all that they show
 
     def draw(self, widget: Any, findings: Sequence[Finding], opacity: float) -> None:
         if not findings and not self._actors:
             return
         renderer = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer()
-        for actor in self._actors:
-            renderer.RemoveViewProp(actor)
         to_lps, view = (
             view_to_lps(widget.mrmlSliceNode()),
             np.array(widget.mrmlSliceNode().GetDimensions()[:2]),
         )
-        tints, labels = [], []
+        known, self._made = self._made, {}
         for finding in findings if np.linalg.det(to_lps) else ():
             assert finding.outline
             corners = np.linalg.solve(to_lps[:3, :3], (finding.outline.grid.corners() - to_lps[:3, 3]).T).T
             low, high = np.maximum(corners.min(0)[:2], 0), np.minimum(corners.max(0)[:2], view)
             if corners[:, 2].min() <= 0 < corners[:, 2].max() and (low < high).all():
-                tints.append(tint_actor(finding, to_lps, low, high, opacity))
-                labels.append(label_actor(finding, to_lps))
-                place_beside(labels[-1], renderer, low, high, view)
-        self._actors = [*tints, *labels]
+                key = finding.fingerprint, finding.name, opacity, to_lps.tobytes(), view.tobytes()
+                if key not in known:
+                    known[key] = tint_actor(finding, to_lps, low, high, opacity), label_actor(finding, to_lps)
+                    place_beside(known[key][1], renderer, low, high, view)
+                self._made[key] = known[key]
+        actors = [own[n] for n in (0, 1) for own in self._made.values()]
         if any(finding.slices for finding in findings):
             place_legend(self._legend, renderer, view)
-            self._actors.append(self._legend)
-        for actor in self._actors:
-            renderer.AddViewProp(actor)
-        widget.sliceView().scheduleRender()
+            actors.append(self._legend)
+        if actors != self._actors:
+            for actor in self._actors:
+                renderer.RemoveViewProp(actor)
+            for actor in actors:
+                renderer.AddViewProp(actor)
+            self._actors = actors
+            widget.sliceView().scheduleRender()

@@ -1,9 +1,11 @@
 """The worker process, seen from Slicer. It takes one request at a time, and never blocks the window."""
 
 import json
+import os
 import shutil
-from base64 import b64encode
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import qt
@@ -24,7 +26,7 @@ class WorkerClient:
     def __init__(self, on_stage: Callable[[str], None], on_answer: Callable[[Case | str], None]) -> None:
         self._on_stage, self._on_answer = on_stage, on_answer
         self._busy = False
-        self._received = b""
+        self._received, self._file = b"", ""
         self.process = qt.QProcess()
         self.process.setWorkingDirectory(str(Path(NoduleClassifierLib.__file__).parents[1]))
         self.process.connect("readyReadStandardOutput()", self._read)
@@ -51,16 +53,28 @@ class WorkerClient:
             self.process.closeWriteChannel()  # PythonSlicer is a launcher; its child ends with its input
             self.process.kill()
             self.process.waitForFinished(_PATIENCE_MS)
+        self._remove_file()
 
     def _send(self, model: str, block: Volume, request: dict[str, object]) -> None:
         self._busy = True
-        if self.start(model):
-            line = json.dumps(request | {"block": volume_header(block)})
-            self.process.write(
-                qt.QByteArray(b"%b\n%b\n" % (line.encode(), b64encode(block.voxels.tobytes())))
+        if not self.start(model):
+            return self._answer(_("PythonSlicer could not be started. Check Slicer's installation."))
+        try:  # a pipe would take the voxels in small pieces, one for each turn of the event loop
+            descriptor, self._file = tempfile.mkstemp()
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(block.voxels.tobytes())
+        except OSError as error:
+            return self._answer(
+                _("A temporary file cannot be written ({reason}).").format(reason=error.strerror)
             )
-        else:
-            self._answer(_("PythonSlicer could not be started. Check Slicer's installation."))
+        line = json.dumps(request | {"block": volume_header(block), "file": self._file})
+        self.process.write(qt.QByteArray(line.encode() + b"\n"))
+        return None
+
+    def _remove_file(self) -> None:
+        """The worker does so too, in case Slicer ends first."""
+        with suppress(OSError):
+            Path(self._file).unlink()
 
     def _read(self) -> None:
         *lines, self._received = (self._received + self.process.readAllStandardOutput().data()).split(b"\n")
@@ -80,4 +94,5 @@ class WorkerClient:
 
     def _answer(self, answer: Case | str) -> None:
         self._busy = False
+        self._remove_file()
         self._on_answer(answer)

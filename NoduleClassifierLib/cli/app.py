@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 
@@ -8,6 +9,8 @@ import typer
 from NoduleClassifierLib.cli import classifying, data, evaluating, training
 from NoduleClassifierLib.cli.terminal import EXIT_REFUSED
 from NoduleClassifierLib.core.errors import InputError
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # at the usual 700, collecting is a tenth of a cold start
 
 app = typer.Typer(
     help="Lung nodule malignancy probabilities from CT. Research software, not a medical device.",
@@ -31,6 +34,7 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a nodule's name may not fit the terminal's encoding
     try:

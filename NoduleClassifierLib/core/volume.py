@@ -64,6 +64,10 @@ class Grid:
         affine[:3, 3] = self.to_lps(index)
         return affine
 
+    def cropped(self, region: tuple[slice, ...]) -> "Grid":
+        shape = tuple(len(range(n)[own]) for n, own in zip(self.shape, region, strict=True))
+        return Grid(shape, self.affine_from([axis.start for axis in region]))
+
     def contains(self, position: ArrayLike) -> bool:
         index = self.to_index(position)
         return bool(np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5)))
@@ -147,20 +151,21 @@ class Volume:
         return Volume(voxels, grid.affine)
 
     def mask_on(self, grid: Grid) -> "Volume":
-        """This mask on another grid, where it keeps its volume.
+        """This mask on another grid, where it keeps its volume."""
+        result, (region, part) = np.zeros(grid.shape, bool), self.mask_within(grid)
+        result[region] = part
+        return Volume(result, grid.affine)
 
-        The work grows with this volume, not with the grid.
-        """
-        result = Volume(np.zeros(grid.shape, bool), grid.affine)
-        part = result.crop(grid.region(self.grid.corners()))
-        if part.voxels.size and self.voxels.any():
-            shares, count = self._shares_on(part.grid), self._voxels_within(grid)
-            count = min(max(round(count * self.grid.voxel_mm3 / grid.voxel_mm3), 1), int((shares > 0).sum()))
-            if count:
-                part.voxels[
-                    np.unravel_index(np.argpartition(shares, -count, None)[-count:], shares.shape)
-                ] = True
-        return result
+    def mask_within(self, grid: Grid) -> tuple[tuple[slice, ...], Array]:
+        """The region of `mask_on` around this mask, and its voxels."""
+        region = grid.region(self.grid.corners())
+        own = grid.cropped(region)
+        part = np.zeros(own.shape, bool)
+        if part.size and self.voxels.any():
+            shares, mm3 = self._shares_on(own), self._voxels_within(grid) * self.grid.voxel_mm3
+            if count := min(max(round(mm3 / grid.voxel_mm3), 1), int((shares > 0).sum())):
+                part.flat[np.argpartition(shares, -count, None)[-count:]] = True
+        return region, part
 
     def _shares_on(self, grid: Grid) -> Array:
         """How much of each voxel this mask fills. Among equals, those nearer its middle get a little more."""

@@ -77,7 +77,7 @@ def write_itk(volume: Volume, path: Path, header: Mapping[str, str]) -> None:
     image.SetOrigin(grid.affine[:3, 3].tolist())
     with replacing(path) as partial:
         try:
-            sitk.WriteImage(image, _name(partial), useCompression=True)
+            sitk.WriteImage(image, _name(partial), useCompression=True, compressionLevel=1)
         except RuntimeError as error:
             raise OSError(errno.EIO, os.strerror(errno.EIO)) from error
 

@@ -1,10 +1,10 @@
 """NIfTI. ITK would fill a truncated file with zeros, straighten a tilted one, and pass over a full disk."""
 
-import gzip
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from isal import igzip
 from nibabel.nifti1 import Nifti1Header, Nifti1Image
 
 from NoduleClassifierLib.core.errors import InputError, Status
@@ -19,7 +19,7 @@ _HEADER_BYTES, _MOST_SURPLUS_BYTES = 348, 2**20
 
 def read_nifti(path: Path) -> Volume | None:
     """Nothing if it has no spacing."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with _open(path, "rb") as file:
         header: Any = Nifti1Header(file.read(_HEADER_BYTES), check=False)
         if header["magic"] != b"n+1" or header.get_data_offset() < _HEADER_BYTES:
             raise ValueError("not NIfTI-1")
@@ -47,8 +47,17 @@ def write_nifti(volume: Volume, path: Path) -> None:
     image.set_qform(affine, _SCANNER_CODE)
     image.set_sform(affine, _SCANNER_CODE)
     image.header.set_xyzt_units("mm")
-    with replacing(path) as partial:
-        image.to_filename(partial)
+    with replacing(path) as partial, _open(partial, "wb") as file:
+        image.to_stream(file)
+
+
+def _open(path: Path, mode: Literal["rb", "wb"]) -> Any:
+    """ISA-L is many times as fast as zlib on a mask's zeros. Without a time, equal masks are equal files."""
+    return (
+        igzip.IGzipFile(path, mode, compresslevel=1, mtime=0)
+        if path.suffix.lower() == ".gz"
+        else path.open(mode)
+    )
 
 
 def _placement(header: Any) -> Array | None:

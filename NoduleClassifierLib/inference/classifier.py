@@ -25,16 +25,21 @@ class Classifier:
 
     def score(self, nodule: Nodule, finding: Finding) -> Finding:
         """The finding, with all that the model says about its nodule."""
-        pooling, outputs = (
-            self.preprocessing.pooling(nodule),
-            self.network.run(self.preprocessing.cut(nodule)),
-        )
+        pooling, patches = self.preprocessing.pooling(nodule), self.preprocessing.cut(nodule)
+        # One run for all, since each has a cost of its own.
+        answers_to_all = self.network.run(np.concatenate([patches, *self._with_each_outline(nodule)]))
+        outputs = {name: output[: len(patches)] for name, output in answers_to_all.items()}
+        by_outline = answers_to_all["logits"][len(patches) :]
         whole = {name: pooling.of_nodule(output) for name, output in outputs.items()}
         chances = class_probabilities(whole["logits"], self.card.calibration)
         by_class = dict(zip(self.card.classes, chances.round(_DIGITS).tolist(), strict=True))
         votes = self._malignancy(whole["member_logits"].T) if self.card.members else []
         (probability,) = self._malignancy(whole["logits"][None])
-        answers = [probability, *votes, *self._malignancy(whole["logits"] + self._outline_shifts(nodule))]
+        answers = [
+            probability,
+            *votes,
+            *self._malignancy(whole["logits"] + (by_outline[1:] - by_outline[:1])),
+        ]
         return replace(
             finding,
             probability=probability,
@@ -54,15 +59,13 @@ class Classifier:
         positions = nodule.grid.to_lps([(k, 0, 0) for k in nodule.slice_indices])[:, 2]
         return tuple(map(SliceScore, positions.round(3).tolist(), self._malignancy(logits)))
 
-    def _outline_shifts(self, nodule: Nodule) -> Array:
-        """How the other plausible outlines move the logits. The largest slice stands for all."""
+    def _with_each_outline(self, nodule: Nodule) -> list[Array]:
+        """The largest slice with its own and the other plausible outlines. It shows how they move all."""
         k = nodule.slice_indices[nodule.slice_areas.argmax()]
         masks = [mask[k, None] for mask in (nodule.mask, *nodule.other_masks) if mask[k].any()]
         if len(masks) < 2 or not self.preprocessing.per_slice:
-            return np.empty((0, len(self.card.classes)))
-        patches = [self.preprocessing.cut(Nodule(nodule.hu[k, None], mask, nodule.affine)) for mask in masks]
-        logits = self.network.logits(np.concatenate(patches))
-        return logits[1:] - logits[0]
+            return []
+        return [self.preprocessing.cut(Nodule(nodule.hu[k, None], mask, nodule.affine)) for mask in masks]
 
     def _characteristics(self, logits: Array) -> dict[str, Characteristic]:
         found = {}

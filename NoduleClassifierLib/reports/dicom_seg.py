@@ -18,6 +18,7 @@ from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.imaging.dicom.frames import parsing
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
+from NoduleClassifierLib.reports.layers import label_layers
 
 PRODUCT = "NoduleClassifier"
 CATEGORY = Code("49755003", "SCT", "Morphologically Abnormal Structure")
@@ -46,14 +47,16 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
 
 def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.Segmentation, list[Any]]:
     """The object, and the headers of the images that it refers to."""
-    outlines = [finding.outline.mask_on(series.grid).trimmed() for finding in findings if finding.outline]
-    corners = [np.rint(series.grid.to_index(own.affine[:3, 3])).astype(int) for own in outlines]
-    spans = [range(k, k + len(own.voxels)) for (k, _, _), own in zip(corners, outlines, strict=True)]
+    placed = [finding.outline.mask_within(series.grid) for finding in findings if finding.outline]
+    spans = (range(region[0].start, region[0].stop) for region, _ in placed)
     slices = sorted({k for span in spans for k in span})
-    frames = np.zeros((len(slices), *series.grid.shape[1:], len(outlines)), bool)
-    for n, (own, (k, row, column)) in enumerate(zip(outlines, corners, strict=True)):
-        first, (depth, height, width) = slices.index(k), own.voxels.shape
-        frames[first : first + depth, row : row + height, column : column + width, n] = own.voxels
+    masks = [
+        ((slice(n := slices.index(own[0].start), n + len(mask)), *own[1:]), mask) for own, mask in placed
+    ]
+    layers, places = label_layers(masks, (len(slices), *series.grid.shape[1:]))
+    frames = layers[0]
+    if len(layers) > 1:  # highdicom then needs a volume for each segment
+        frames = np.moveaxis(np.array([layers[place] == n for n, place in enumerate(places, 1)]), 0, -1)
     images = [_header(path, series) for path in dict.fromkeys(series.slices[k].image.path for k in slices)]
     positions = None
     if "PerFrameFunctionalGroupsSequence" in images[0]:  # then the masks are not one for each source frame

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from NoduleClassifierLib.core.finding import Finding
-from NoduleClassifierLib.core.volume import Array, Grid, Volume
+from NoduleClassifierLib.core.volume import Grid, Volume
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
+from NoduleClassifierLib.reports.layers import label_layers
 
 _TERMINOLOGY = (
     "TerminologyEntry:Segmentation category and type - DICOM master list"
@@ -18,17 +19,11 @@ _TERMINOLOGY = (
 
 
 def write_seg_nrrd(findings: Sequence[Finding], grid: Grid, path: Path) -> None:
-    """On the CT's grid. Outlines that overlap go into further layers."""
-    layers: list[Array] = []
+    """On the CT's grid."""
+    masks = [finding.outline.mask_within(grid) for finding in findings if finding.outline]
+    layers, places = label_layers(masks, grid.shape)
     header = {"Segmentation_SourceRepresentation": "Binary labelmap"}
-    for n, finding in enumerate(findings):
-        assert finding.outline
-        region = grid.region(finding.outline.grid.corners())
-        mask = finding.outline.mask_on(grid).voxels[region]
-        layer = next((i for i, own in enumerate(layers) if not own[region][mask].any()), len(layers))
-        if layer == len(layers):
-            layers.append(np.zeros(grid.shape, np.min_scalar_type(len(findings))))
-        layers[layer][region][mask] = n + 1
+    for n, (finding, (region, _), layer) in enumerate(zip(findings, masks, places, strict=True)):
         segment = {
             "ID": f"Nodule_{n + 1}",
             "Name": finding.name,

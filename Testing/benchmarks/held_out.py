@@ -15,6 +15,7 @@ from scipy import ndimage
 from benchmarks.outlines import overlap, read_row
 from benchmarks.scanners import SCANNERS
 from NoduleClassifierLib import Point
+from NoduleClassifierLib.core.processes import core_count, in_processes
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
@@ -62,8 +63,14 @@ def score(number, row, folders):
     return result
 
 
+def score_all(folders, numbered_rows):
+    return {row.nodule_id: score(number, row, folders) for number, row in numbered_rows}
+
+
 if __name__ == "__main__":
     out, *folders = map(Path, sys.argv[1:])
-    rows = list(enumerate(read_manifest(DATA / "stacks" / "manifest.csv")))
-    rows.sort(key=lambda numbered: numbered[1].fold())  # each classifier is loaded once
-    out.write_text(json.dumps({row.nodule_id: score(n, row, tuple(folders)) for n, row in rows}))
+    rows, results = list(enumerate(read_manifest(DATA / "stacks" / "manifest.csv"))), {}
+    folds = [[own for own in rows if own[1].fold() == fold] for fold in range(10)]
+    for _, scored in in_processes(partial(score_all, tuple(folders)), folds, core_count()):
+        results |= scored
+    out.write_text(json.dumps(results))

@@ -57,6 +57,7 @@ def headline(rows):
         "all": predictions(rows),
         "3+ readers": predictions(rows, SEVERAL),
         "mode, ties dropped": predictions(rows, LabelRule(LabelSource.MODE)),
+        "folds 3 to 9": predictions([row for row in rows if row.fold() > 2]),
         "all, from a click": predictions(rows, answer=click),
         "3+ readers, from a click": predictions(rows, SEVERAL, click),
     }

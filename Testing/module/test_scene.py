@@ -226,6 +226,7 @@ def test_a_mark_that_two_cts_use_outlives_one(panel, ct, results, classify_node,
     mark.AddControlPoint([-62, 30, 9])
     panel.scoring.add(Source(mark, is_own=True))
     panel.ui.ctSelector.setCurrentNode(other := slicer.modules.volumes.logic().CloneVolume(ct, "Later"))
+    results()
     assert not mark.GetDisplayVisibility()
     classify_node(mark)
     slicer.mrmlScene.RemoveNode(other)

@@ -64,12 +64,11 @@ class DicomSeries:
     def crop(self, region: tuple[slice, ...]) -> Volume:
         wanted = self.slices[region[0]]
         self._decode(wanted)
-        voxels = np.empty(
-            [len(range(n)[own]) for n, own in zip(self.grid.shape, region, strict=True)], np.int16
-        )
+        grid = self.grid.cropped(region)
+        voxels = np.empty(grid.shape, np.int16)
         for plane, one in zip(voxels, wanted, strict=True):
             plane[...] = self._planes[one][region[1:]]
-        return Volume(voxels, self.grid.affine_from([axis.start for axis in region]))
+        return Volume(voxels, grid.affine)
 
     def load(self) -> "DicomVolume":
         """Each decoded slice gives way to its place in the volume, so that none is held twice."""
