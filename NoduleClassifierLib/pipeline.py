@@ -21,7 +21,7 @@ from NoduleClassifierLib.inference.loading import load_segmenter
 from NoduleClassifierLib.inference.segment import Segmenter
 from NoduleClassifierLib.inference.threshold import outline_by_threshold
 
-SMALLEST_MM, LARGEST_MM, THICKEST_SLICE_MM = 3.0, 60.0, 5.0  # what LIDC-IDRI can teach
+SMALLEST_MM, LARGEST_MM, THICKEST_SLICE_MM = 3.0, 70.0, 5.0  # what LIDC-IDRI can teach
 _HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
 _CUT_OFF = "The outline reaches the edge of the scan or of the part searched, so the nodule may be larger."
 _BY_THRESHOLD = (

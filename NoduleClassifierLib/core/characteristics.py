@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import median
 
 MOST_LEVELS = 6
@@ -15,13 +16,15 @@ class Scale:
         """That of the median. One halfway between two ratings counts as the lower."""
         return self.words[int(median(ratings)) - 1]
 
-    def likeliest(self, chances: Iterable[float]) -> tuple[str, float]:
-        """From each rating's chance to a word and its chance."""
+    def median_word(self, chances: Iterable[float]) -> tuple[str, float]:
+        """From each rating's chance: the median's word, and its chance. The mode would shun a middle word."""
         totals = dict.fromkeys(self.words, 0.0)
         for word, chance in zip(self.words, chances, strict=False):
             totals[word] += float(chance)
-        best = max(totals, key=totals.__getitem__)
-        return best, totals[best] / sum(totals.values())
+        whole = sum(totals.values())
+        up_to = zip(totals, accumulate(totals.values()), strict=True)
+        word = next(word for word, chance in up_to if chance >= whole / 2)
+        return word, totals[word] / whole
 
 
 SCALES = {

@@ -21,7 +21,7 @@ def beating_a_constant(truths: Sequence[Truth], chances: Array) -> dict[str, Agr
         if not rated:
             continue
         said = np.array([scale.word_of(truths[i].characteristics[name]) for i in rated])
-        model, constant = said == [scale.likeliest(chances[i, place])[0] for i in rated], said == mode(said)
+        model, constant = said == [scale.median_word(chances[i, place])[0] for i in rated], said == mode(said)
         wins, differences = int((model & ~constant).sum()), int((model != constant).sum())
         if wins and stats.binomtest(wins, differences, alternative="greater").pvalue < _SIGNIFICANCE:
             agreements[name] = Agreement(round(float(model.mean()), 4), round(float(constant.mean()), 4))

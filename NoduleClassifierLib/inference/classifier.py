@@ -71,6 +71,6 @@ class Classifier:
         found = {}
         for (name, scale), chances in zip(SCALES.items(), rating_chances(logits), strict=True):
             if agreement := self.card.agreements.get(name):
-                value, chance = scale.likeliest(chances)
+                value, chance = scale.median_word(chances)
                 found[name] = Characteristic(value, round(chance, _DIGITS), agreement.model)
         return found

@@ -53,6 +53,7 @@ def beside_diameter(name, group, names):
 
 
 def headline(rows):
+    scored = [row for row in rows if click(row)["probability"] is not None]
     groups = {
         "all": predictions(rows),
         "3+ readers": predictions(rows, SEVERAL),
@@ -60,6 +61,8 @@ def headline(rows):
         "folds 3 to 9": predictions([row for row in rows if row.fold() > 2]),
         "all, from a click": predictions(rows, answer=click),
         "3+ readers, from a click": predictions(rows, SEVERAL, click),
+        "those that a click scores": predictions(scored),
+        "the same, from the click": predictions(scored, answer=click),
     }
     show(
         ["", "Benign, malignant", "AUC", "Diameter", "Accuracy", "Diameter", "Calibration error"],
@@ -180,7 +183,7 @@ def scanners(rows):
         auc, dice = figures.estimate(group, resamples=1)["auc"].value, mean_of(answers.values(), "dice")
         refused = np.isnan(pairs[:, 0]).mean()
         lines.append([name, f"{auc:.3f}", "{:.3f}, {:.3f}".format(*moved), f"{dice:.2f}", f"{refused:.1%}"])
-    print(beside_diameter("thin-slice sample", group, ("auc",)))
+    print(beside_diameter("thin-slice sample", predictions(rows, answer=click), ("auc",)))
     show(["Scan", "AUC", "Probability moves: median, 95%", "Dice", "No probability"], lines)
 
 

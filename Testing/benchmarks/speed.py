@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.speed_inputs import write_manifest, write_scans
 from benchmarks.timing import heading, process, report, seconds
@@ -29,11 +30,26 @@ def time_plain_tmme():
         return report("plain TMME, 8 slices", seconds(lambda: [network(slices) for network in networks], 5))
 
 
+def time_paper_size_tmme(scratch, plain):
+    """As `train` exports it and `classify` runs it. Untrained weights take as long as any."""
+    import torch
+
+    from NoduleClassifierLib.inference.network import Network
+    from NoduleClassifierLib.models.blueprint import Blueprint
+    from NoduleClassifierLib.models.registry import ARCHITECTURES
+    from NoduleClassifierLib.training.export import export_onnx
+
+    slices, file = torch.rand(8, 3, 200, 200), scratch / "paper-size.onnx"
+    export_onnx(ARCHITECTURES["tmme-resnet50"].build(Blueprint(200, 2, 0)), slices, file)
+    network = Network(scratch, SimpleNamespace(read_network=lambda folder: file.read_bytes()))
+    report("paper-size TMME, 8 slices", seconds(lambda: network.run(slices.numpy()), 5), against=plain)
+
+
 def time_python(scans, scratch):
     heading("Python, warm, against plain TMME")
-    plain = time_plain_tmme()
+    time_paper_size_tmme(scratch, time_plain_tmme())
     for slices in (130, 1300):
-        ct = read_ct(scans[slices].folder)
+        ct, plain = read_ct(scans[slices].folder), time_plain_tmme()  # again, since a machine's speed drifts
         for name, clicks in scans[slices].marks.items():
             taken = seconds(lambda ct=ct, clicks=clicks: classify(ct, *clicks), 15 if len(clicks) == 1 else 1)
             report(f"a click, {slices} slices, {name}", taken / len(clicks), against=plain)

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from benchmarks.scanners import SCANNERS, with_slices
 from NoduleClassifierLib import Mask, Point, Status, Volume, classify
+from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.core.volume import Grid
@@ -75,6 +76,10 @@ def test_a_doubtful_outline_widens_the_range():
     assert np.ptp(clicked.probability_range) > np.ptp(given.probability_range)
 
 
+def test_a_nodule_between_solid_and_non_solid_is_part_solid():
+    assert SCALES["texture"].median_word([0.2, 0.15, 0.25, 0.2, 0.2]) == ("part-solid", 0.25)
+
+
 def test_the_characteristics_name_what_is_there(phantom):
     findings = classify(phantom, *(nodule.click for nodule in NODULES)).findings
     findings += classify(lung_with(ball(16), -650), Point((0, 0, 0))).findings
@@ -89,8 +94,8 @@ def test_the_characteristics_name_what_is_there(phantom):
     [
         (2.2, (0.6, 0.5, 0.5), "from 3 mm"),
         (3.6, (0.6, 0.5, 0.5), ""),
-        (58, (5, 1.2, 1.2), ""),
-        (64, (5, 1.2, 1.2), "up to 60 mm"),
+        (66, (5, 1.2, 1.2), ""),
+        (74, (5, 1.2, 1.2), "up to 70 mm"),
         (20, (5.5, 0.7, 0.7), "5.5 mm apart"),
     ],
 )
