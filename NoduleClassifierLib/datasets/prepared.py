@@ -98,7 +98,7 @@ class PreparedSet:
         for leftover in self.folder.glob(f"nodules/{PARTIAL_PREFIX}*"):
             shutil.rmtree(leftover)
         if not skipped:
-            shutil.rmtree(self.unfinished)
+            shutil.rmtree(self.unfinished, ignore_errors=True)
 
     def holds(self, content: str) -> bool:
         return self._path(content).exists()

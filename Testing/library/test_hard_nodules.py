@@ -70,7 +70,7 @@ def test_the_range_holds_the_probability_and_the_votes(phantom):
 
 
 def test_a_doubtful_outline_widens_the_range():
-    hazy = Volume(-860 + 600 * np.exp(-(X**2 + Y**2 + Z**2) / 40), GRID.affine)
+    hazy = Volume(-860 + 350 * np.exp(-(X**2 + Y**2 + Z**2) / 12), GRID.affine)
     (clicked,) = classify(hazy, Point((0, 0, 0))).findings
     (given,) = classify(hazy, Mask(clicked.outline)).findings
     assert np.ptp(clicked.probability_range) > np.ptp(given.probability_range)

@@ -4,7 +4,6 @@ from matplotlib.image import imread
 
 from NoduleClassifierLib import Mask, Volume, classify
 from NoduleClassifierLib.core.phantom import NODULES
-from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
 from NoduleClassifierLib.reports.text import percent
 
 
@@ -21,6 +20,6 @@ def test_the_outline_is_drawn_around_the_tint(phantom, tmp_path):
     triangle[k, row - 15 : row + 15, column - 15 : column + 15] = np.tri(30)
     classify(phantom, Mask(Volume(triangle, phantom.affine), "t"), out=tmp_path)
     picture = imread(tmp_path / "1-t.png")[:-130, :, :3]  # without the legend
-    line = np.abs(picture - OUTLINE_COLOR).max(-1) < 0.15
+    line = picture[..., 0] - picture[..., 1] > 0.1  # no tint is as red, and a thin line is seldom pure
     tint = (np.ptp(picture, axis=-1) > 0.1) & ~line
     assert np.argwhere(line).mean(0) == pytest.approx(np.argwhere(tint).mean(0), abs=6)
