@@ -22,4 +22,5 @@ def test_the_outline_is_drawn_around_the_tint(phantom, tmp_path):
     picture = imread(tmp_path / "1-t.png")[:-130, :, :3]  # without the legend
     line = picture[..., 0] - picture[..., 1] > 0.1  # no tint is as red, and a thin line is seldom pure
     tint = (np.ptp(picture, axis=-1) > 0.1) & ~line
-    assert np.argwhere(line).mean(0) == pytest.approx(np.argwhere(tint).mean(0), abs=6)
+    for measure, pixels in ((np.min, 3), (np.max, 3), (np.mean, 15)):  # a mirrored line's mean is 30 off
+        assert measure(np.argwhere(line), 0) == pytest.approx(measure(np.argwhere(tint), 0), abs=pixels)
