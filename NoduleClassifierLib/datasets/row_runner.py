@@ -1,7 +1,6 @@
-"""Doing something with the CT and the mark of each row of a manifest: on all cores, each scan read once."""
+"""Doing something with the CT and the mark of each row of a manifest: on all cores, scan by scan."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -24,7 +23,10 @@ Result = TypeVar("Result")
 Work = Callable[[Row, Scan, Roi], Result]  # it travels to other processes, so it must pickle
 
 _ROWS_WORTH_A_PROCESS = 16
+_ROWS_A_JOB = 40  # of one scan; an interruption loses the jobs under way
 _VOXEL_SUFFIXES = (".raw", ".zraw", ".raw.gz")
+
+_last_scan: dict[Path, Scan | InputError] = {}  # of this process, for its next job
 
 
 def require_marks(rows: Sequence[Row], source: MarkSource | None) -> None:
@@ -42,15 +44,17 @@ def run_rows(
 ) -> Iterator[tuple[Row, Result | InputError]]:
     """Each row with its result, or with why it has none, in any order."""
     yield from ((row, row.error(_fault(row))) for row in rows if _fault(row))
-    scans = _by_scan(rows)
+    jobs = [own[n : n + _ROWS_A_JOB] for own in _by_scan(rows) for n in range(0, len(own), _ROWS_A_JOB)]
     if workers is None:
         workers = min(core_count(), math.ceil(len(rows) / _ROWS_WORTH_A_PROCESS))
-    if len(scans) <= 1 or not workers:
-        for own in scans:
-            yield from zip(own, _run_scan(source, work, own), strict=True)
-        return
-    for own, results in in_processes(partial(_run_whole_scan, source, work), scans, min(workers, len(scans))):
-        yield from zip(own, [results] * len(own) if isinstance(results, InputError) else results, strict=True)
+    workers = min(workers, len(jobs)) if len(jobs) > 1 else 0
+    try:
+        for own, results in in_processes(partial(_run_job, source, work), jobs, workers):
+            yield from zip(
+                own, [results] * len(own) if isinstance(results, InputError) else results, strict=True
+            )
+    finally:
+        _last_scan.clear()
 
 
 def resume_rows(
@@ -68,23 +72,7 @@ def resume_rows(
 
     A row is done again if it failed, or if its cells, its files or the `settings` have changed.
     """
-    keys, folder_states = (
-        {},
-        cache(lambda folder: work_key(file_states(filter(Path.is_file, sorted(folder.glob("*")))))),
-    )
-
-    def states(path: Path) -> object:
-        """One DICOM file stands for its neighbours, and a header for its voxels."""
-        if is_volume_file(path):
-            return file_states([path, *(path.parent / (path.stem + suffix) for suffix in _VOXEL_SUFFIXES)])
-        return folder_states(path.parent) if os.path.isfile(path) else file_states([path])  # noqa: PTH113
-
-    for own in _by_scan(rows):
-        scan = work_key(source, settings, states(own[0].path("image")))
-        for row in own:
-            keys[row.line] = work_key(
-                scan, row.cells, file_states([row.path("mask")] if row.text("mask") else [])
-            )
+    keys = dict(_keys(rows, (source, settings)))
     undone, failures = [], {}
     for row in rows:
         if (key := keys.get(row.line, "")) in journal and is_kept(row, journal[key]):
@@ -100,6 +88,22 @@ def resume_rows(
     return ((row, failures.get(row.line) or journal[keys[row.line]]) for row in rows)
 
 
+def _keys(rows: Sequence[Row], settings: object) -> Iterator[tuple[int, str]]:
+    """By line. One DICOM file stands for its neighbours, and a header for its voxels."""
+    neighbours = cache(lambda folder: work_key(file_states(filter(Path.is_file, sorted(folder.glob("*"))))))
+    for own in _by_scan(rows):
+        image = own[0].path("image")
+        voxel_files = [image.parent / (image.stem + suffix) for suffix in _VOXEL_SUFFIXES]
+        states = file_states([image, *voxel_files])
+        is_dicom_file = states and not is_volume_file(image) and image.is_file()
+        scan = work_key(settings, states, is_dicom_file and neighbours(image.parent))
+        for row in own:
+            yield (
+                row.line,
+                work_key(scan, row.cells, file_states([row.path("mask")] if row.text("mask") else [])),
+            )
+
+
 def _fault(row: Row) -> str:
     return row.fault or ("" if row.text("image") else "'image' is empty. Fill it in.")
 
@@ -112,21 +116,13 @@ def _by_scan(rows: Sequence[Row]) -> list[list[Row]]:
     return list(by_image.values())
 
 
-def _run_whole_scan(
-    source: MarkSource | None, work: Work[Result], rows: list[Row]
-) -> list[Result | InputError]:
-    return list(_run_scan(source, work, rows))
-
-
-def _run_scan(
-    source: MarkSource | None, work: Work[Result], rows: list[Row]
-) -> Iterator[Result | InputError]:
-    ct = _attempt(open_ct, rows[0].path("image"))
-    for row in rows:
-        if isinstance(ct, InputError):
-            yield ct
-        else:
-            yield _attempt(lambda row, ct: work(row, ct, _read_mark(row, source, ct)), row, ct)
+def _run_job(source: MarkSource | None, work: Work[Result], rows: list[Row]) -> list[Result | InputError]:
+    if (image := rows[0].path("image")) not in _last_scan:
+        _last_scan.clear()
+        _last_scan[image] = _attempt(open_ct, image)
+    if isinstance(ct := _last_scan[image], InputError):
+        return [ct] * len(rows)
+    return [_attempt(lambda row: work(row, ct, _read_mark(row, source, ct)), row) for row in rows]
 
 
 def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputError:

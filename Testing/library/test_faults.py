@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from dicom_files import ct_slices, save
 from NoduleClassifierLib import InputError, batch
 from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.processes import in_processes
+from NoduleClassifierLib.datasets import row_runner
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.preparation import from_manifest
@@ -75,6 +77,16 @@ def test_a_batch_goes_on_where_it_stopped_and_redoes_what_changed(tmp_path, monk
     scored = spy(monkeypatch, batch, "analyse")
     batch.run_batch(rows, out, masks=masks, workers=0)
     assert (len(scored), contents(out.parent), contents(masks), leftovers(tmp_path)) == (6, *whole, [])
+
+
+def test_many_rows_on_one_scan_read_it_once_and_resume_too(manifest, tmp_path, monkeypatch):
+    files = f"{manifest.parent / '0.nii'},{manifest.parent / '0-mask.nii'}"
+    (tmp_path / "m.csv").write_text("nodule_id,image,mask\n" + "".join(f"{n},{files}\n" for n in range(90)))
+    run = partial(batch.run_batch, read_manifest(tmp_path / "m.csv"), tmp_path / "r.csv", workers=0)
+    with pytest.raises(KeyboardInterrupt):
+        run(on_row=interrupt_after(40))
+    opened, scored = spy(monkeypatch, row_runner, "open_ct"), spy(monkeypatch, batch, "analyse")
+    assert (run().total(), len(opened), len(scored)) == (90, 1, 50)
 
 
 def test_prepare_goes_on_where_it_stopped(manifest, prepared, tmp_path, monkeypatch):

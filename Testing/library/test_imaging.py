@@ -1,9 +1,13 @@
 import json
+import os
 
 import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from NoduleClassifierLib import Box, InputError, Point, Volume, classify, read_ct
 from NoduleClassifierLib.core.phantom import NODULES
@@ -56,6 +60,33 @@ def test_a_tilted_gantry_survives_a_volume_file(tmp_path, name):
     tilted = Volume(CT.voxels, CT.affine + np.outer([0, 0, 0.2, 0], [0, 1, 0, 0]))
     write_volume(tilted, tmp_path / name)
     assert read_ct(tmp_path / name).affine == pytest.approx(tilted.affine, abs=1e-4)
+
+
+@given(
+    st.sampled_from(["ct.nii.gz", "ct.nrrd", "ct.mha"]),
+    st.tuples(*[st.floats(-180, 180)] * 3),
+    st.tuples(*[st.floats(-2000, 2000)] * 3),
+    st.permutations(range(3)),
+    st.tuples(*[st.booleans()] * 3),
+)
+def test_coordinates_survive_any_placement_and_a_file(tmp_path_factory, name, degrees, shift, order, flips):
+    motion, path = np.eye(4), tmp_path_factory.mktemp("placed") / name
+    motion[:3] = np.column_stack([Rotation.from_euler("xyz", degrees, degrees=True).as_matrix(), shift])
+    placed = Volume(CT.voxels, motion @ CT.affine)
+    write_volume(reoriented(placed, order, flips), path)
+    again = read_ct(path)
+    indices = again.grid.to_index(placed.grid.positions())
+    assert indices == pytest.approx(indices.round(), abs=0.01)
+    assert np.array_equal(again.voxels[tuple(np.moveaxis(indices.round().astype(int), -1, 0))], CT.voxels)
+
+
+def test_a_file_of_marks_past_the_limits_is_refused(tmp_path):
+    (path := tmp_path / "m.fcsv").write_text("1,1,2,3\n" * 1001)
+    with pytest.raises(InputError, match="over 1000 marks"):
+        read_rois(path)
+    os.truncate(path, 21_000_000)
+    with pytest.raises(InputError, match="limit of 20 MB"):
+        read_rois(path)
 
 
 def nifti_header(shape, mm):
@@ -152,8 +183,8 @@ def test_one_label_on_a_finer_grid_may_mark_all_nodules(cli, phantom, phantom_fi
     finer = Volume(255.0 * marked.repeat(2, axis=1).repeat(2, axis=2).astype(np.float32), affine)
     write_volume(reoriented(finer, (2, 0, 1), (True, False, True)), tmp_path / "all.nii")
     from_feet = sorted(findings, key=lambda finding: finding.outline.grid.corners()[:, 2].mean())
-    for given, clicked in zip(classify(phantom, tmp_path / "all.nii").findings, from_feet, strict=True):
-        assert_same_result(given, clicked)
+    for marked_one, clicked in zip(classify(phantom, tmp_path / "all.nii").findings, from_feet, strict=True):
+        assert_same_result(marked_one, clicked)
     rows = f"nodule_id,image,mask,x,y,z\na,{phantom_file},all.nii,62,-30,9\nb,{phantom_file},all.nii"
     (tmp_path / "m.csv").write_text(rows)
     cli("batch", tmp_path / "m.csv", "--out", tmp_path / "r.csv")
