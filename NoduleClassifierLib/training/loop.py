@@ -19,6 +19,7 @@ from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.evaluation.run_record import History
 from NoduleClassifierLib.training.cluster import Cluster
 from NoduleClassifierLib.training.optimizers import make_optimizer, prepare_step
+from NoduleClassifierLib.training.precision import outgrows_a_feature_map
 from NoduleClassifierLib.training.recipe import Recipe
 from NoduleClassifierLib.training.task import Batches, Task
 
@@ -80,6 +81,7 @@ class _Learner:
         for parameter in network.parameters():
             parameter.data = channels_last(parameter.data)
         self._precision = fit.cluster.precision
+        self._is_precision_in_doubt = fit.cluster.device.type == "cpu" and self._precision == torch.bfloat16
         self._optimizer = make_optimizer(network, fit.recipe)
         self._scaler = torch.GradScaler(fit.cluster.device.type, enabled=self._precision == torch.half)
         self._history, self._step, self._epoch_loss = History(), 0, 0.0
@@ -124,6 +126,10 @@ class _Learner:
         start, stop = (n * fit.epoch_length // fit.steps_an_epoch for n in (place - 1, place))
         torch.manual_seed(derive_seed(fit.seed, 1 + cluster.rank, self._step))
         inputs, targets = batches(slice(start + cluster.rank, stop, cluster.size))
+        if self._is_precision_in_doubt:
+            self._is_precision_in_doubt = False
+            if outgrows_a_feature_map(self._network, channels_last(inputs[:1])):
+                self._precision = torch.float32
         with torch.autocast(cluster.device.type, self._precision, enabled=self._precision != torch.float32):
             outputs = self._parallel(channels_last(inputs))
         loss = fit.task.loss({name: output.float() for name, output in outputs.items()}, targets)

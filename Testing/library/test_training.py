@@ -248,6 +248,19 @@ def test_fine_tuning_learns_new_labels_and_tests_only_on_new_patients(prepared, 
         train(prepared.folder, None, tmp_path / "third", second)
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"), [("mvcnn-cnn2", torch.bfloat16), ("mvcnn-cnn3", torch.float32)]
+)
+def test_a_kernel_longer_than_its_input_keeps_a_cpu_in_32_bits(
+    prepared, monkeypatch, tmp_path, name, expected
+):
+    used, autocast = set(), torch.autocast
+    monkeypatch.setattr(Cluster, "precision", torch.bfloat16)
+    monkeypatch.setattr(torch, "autocast", lambda *own, **more: used.add(own[1]) or autocast(*own, **more))
+    folds_only(prepared, name, tmp_path, Options(only_fold=0, size=16, device="cpu", changes={"epochs": 1}))
+    assert used == {expected}
+
+
 def test_mixed_precision_trains_and_exports(prepared, resnet_file, monkeypatch, tmp_path):
     monkeypatch.setattr(Cluster, "precision", torch.bfloat16)
     options = Options(folds=0, size=32, pretrained={"resnet18": resnet_file}, changes={"epochs": 4})
