@@ -13,8 +13,8 @@ from NoduleClassifierLib.core.volume import Array, Volume
 _PLANES = ("axial", "coronal", "sagittal")
 _ANGLES = np.radians(np.arange(0, 180, 2))
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_SECTIONS_TRIED, _COARSE_STEP = 3, 3  # they are ranked on every third direction
-_CLEARLY_LONGER = 0.06
+_SECTIONS_TRIED, _COARSE_STEP = 5, 3  # they are ranked on every third direction
+_CLEARLY_LONGER = 0.08
 _CHORDS, _CHORD_SAMPLES = 41, 321
 _PROFILE_MM = np.linspace(-3.0, 2.5, 23)  # across the mask's edge, outwards
 _FARTHEST_MOVE = 0.65  # of a voxel, so that the boundary stays that of the mask

@@ -44,7 +44,14 @@ def test_one_voxel_is_measured_between_its_faces():
 @pytest.mark.parametrize("spacing", [(0.6, 0.6, 0.6), (1.25, 0.75, 0.75)])
 @pytest.mark.parametrize(
     ("diameters", "hu"),
-    [((4, 4, 4), 30), ((6, 6, 6), 30), ((15, 9, 10), 30), ((25, 25, 25), 30), ((12, 12, 12), -600)],
+    [
+        ((4, 4, 4), 30),
+        ((6, 6, 6), 30),
+        ((15, 9, 10), 30),
+        ((25, 25, 25), 30),
+        ((35, 35, 35), 30),
+        ((12, 12, 12), -600),
+    ],
 )
 def test_phantoms_are_measured_within_0_3_mm(spacing, diameters, hu):
     ct, mask = scanned_ellipsoid(diameters, spacing, hu=hu, degrees=25)
