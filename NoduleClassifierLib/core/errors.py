@@ -1,6 +1,8 @@
 """The errors that users see. Each message is one line that names the cause and the fix."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Self
@@ -45,6 +47,17 @@ class WriteError(InputError):
         )
         error.is_disk_full = cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         return error
+
+
+@contextmanager
+def refusing_damage(refusal: InputError) -> Iterator[None]:
+    """Around a library that parses a file, since they report damage in many ways."""
+    try:
+        yield
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        raise refusal from error
 
 
 def one_line(text: str) -> str:

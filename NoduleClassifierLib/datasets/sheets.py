@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.files import opening
 from NoduleClassifierLib.core.limits import MAX_ROWS, MAX_TABLE_MB, require_megabytes
 
@@ -82,16 +82,10 @@ def _workbook_tables(
     def is_above_header(line: Line) -> bool:
         return not any(re.fullmatch(heading, cell, re.I) for cell in line[1])
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that do not matter here
-            tables = [list(dropwhile(is_above_header, _kept(enumerate(own, 1), path))) for own in read(path)]
-    except (InputError, PermissionError, MemoryError):
-        raise
-    except Exception as error:  # the libraries report damage in many ways
-        raise InputError(
-            f"{path} cannot be read as a workbook. Save it again as .xlsx, without a password.",
-            Status.UNREADABLE,
-        ) from error
+    damaged = f"{path} cannot be read as a workbook. Save it again as .xlsx, without a password."
+    # The warnings are of styles and extensions that do not matter here.
+    with refusing_damage(InputError(damaged, Status.UNREADABLE)), warnings.catch_warnings(action="ignore"):
+        tables = [list(dropwhile(is_above_header, _kept(enumerate(own, 1), path))) for own in read(path)]
     return [table for table in tables if table]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.limits import require_spacing
 from NoduleClassifierLib.core.volume import Grid, Volume
 
@@ -17,7 +17,8 @@ def is_volume_file(path: Path) -> bool:
 
 def read_volume(path: Path) -> tuple[Volume, dict[str, str]]:
     """The voxels, with a last axis if each has several values, and the header's other fields."""
-    try:
+    damaged = f"{path} cannot be read as a volume. It is truncated or damaged: copy or export it again."
+    with refusing_damage(InputError(damaged, Status.UNREADABLE)):
         if path.name.lower().endswith(_NIFTI_SUFFIXES):
             from NoduleClassifierLib.imaging.nifti import read_nifti
 
@@ -26,13 +27,6 @@ def read_volume(path: Path) -> tuple[Volume, dict[str, str]]:
             from NoduleClassifierLib.imaging.itk_files import read_itk
 
             volume, header = read_itk(path)
-    except (InputError, PermissionError, MemoryError):
-        raise
-    except Exception as error:  # the libraries report damage in many ways
-        raise InputError(
-            f"{path} cannot be read as a volume. It is truncated or damaged: copy or export it again.",
-            Status.UNREADABLE,
-        ) from error
     if volume is None:
         raise InputError(f"{path} has no spacing in its header. Convert the scan again with its geometry.")
     if volume.voxels.dtype.kind not in "iuf":
@@ -54,6 +48,6 @@ def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = 
 
 def write_mask(outline: Volume, grid: Grid, path: Path) -> None:
     """Write an outline on the grid of the CT that it came from."""
-    write_volume(
-        outline.mask_on(outline.grid if grid.is_sheared else grid), path
-    )  # ITK opens no sheared NIfTI
+    if grid.is_sheared:  # ITK opens no sheared NIfTI
+        grid = outline.grid
+    write_volume(outline.mask_on(grid), path)

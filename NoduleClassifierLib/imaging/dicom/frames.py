@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset
 
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.volume import Array
 
@@ -34,14 +34,9 @@ class Frame:
 
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
-    """pydicom reports damage in many ways. Its warnings quote header values, such as the patient's name."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, PermissionError, MemoryError):
-        raise
-    except Exception as error:
-        raise damaged(path) from error
+    """pydicom's warnings quote header values, such as the patient's name."""
+    with refusing_damage(damaged(path)), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def damaged(path: Path) -> InputError:
