@@ -11,8 +11,12 @@ import numpy as np
 import pydicom
 import pytest
 
+from NoduleClassifierLib import Mask, Volume
+from NoduleClassifierLib.core.phantom import NODULES
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("NODULE_CLASSIFIER_DATA", ROOT.parent / "shared" / "data"))
+RELEASED = ROOT / "Testing" / "released" / "0.1.0"
 
 
 def require(present, reason):
@@ -65,3 +69,12 @@ def read_seg(folder, grid):
         named = groups if "SegmentIdentificationSequence" in groups else seg.SharedFunctionalGroupsSequence[0]
         segments[named.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, k] = frame
     return segments
+
+
+def drawn_masks(phantom):
+    """The phantom's nodules as perfect balls, so that no segmenter has a say."""
+    positions = phantom.grid.positions()
+    balls = {
+        one.name: np.linalg.norm(positions - one.center, axis=-1) < one.diameter_mm / 2 for one in NODULES
+    }
+    return [Mask(Volume(ball, phantom.affine), name) for name, ball in balls.items()]
