@@ -1,4 +1,4 @@
-file(GLOB module_scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} NoduleClassifierUi/*.py)
+file(GLOB_RECURSE module_scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} NoduleClassifierUi/*.py)
 file(GLOB_RECURSE module_resources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} Resources/*)
 
 slicerMacroBuildScriptedModule(

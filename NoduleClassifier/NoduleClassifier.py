@@ -40,7 +40,7 @@ class NoduleClassifier(ScriptedLoadableModule):
 
 class NoduleClassifierLogic(ScriptedLoadableModuleLogic):
     def __init__(self) -> None:
-        from NoduleClassifierUi.scoring import Scoring  # not while Slicer starts
+        from NoduleClassifierUi.scene.store import Scoring  # not while Slicer starts
 
         ScriptedLoadableModuleLogic.__init__(self)
         self.scoring = Scoring()
@@ -48,7 +48,7 @@ class NoduleClassifierLogic(ScriptedLoadableModuleLogic):
 
 class NoduleClassifierWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from NoduleClassifierUi.panel import Panel
+        from NoduleClassifierUi.panel.panel import Panel
 
         ScriptedLoadableModuleWidget.setup(self)
         self.logic = NoduleClassifierLogic()

@@ -10,12 +10,12 @@ from NoduleClassifierLib.clinical.assessment import assess, pair
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
 from NoduleClassifierLib.core.finding import Case, Finding
-from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, named
+from NoduleClassifierLib.core.marks import Box, Mark, Mask, Point, named
 from NoduleClassifierLib.core.volume import Scan, Volume
 from NoduleClassifierLib.imaging.ct import open_ct, read_ct, series_of
-from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.mark_files import read_marks
 from NoduleClassifierLib.inference.loading import load_classifier
-from NoduleClassifierLib.reports.folder import read_case, require_unused, write_folder
+from NoduleClassifierLib.reports.export_folder import read_case, require_unused, write_folder
 
 __all__ = [
     "Box",
@@ -39,7 +39,7 @@ AnyPath = str | PathLike[str]
 
 def classify(
     ct: AnyPath | Volume,
-    *rois: Roi | AnyPath,
+    *rois: Mark | AnyPath,
     series: str | int | None = None,
     model: AnyPath = "default",
     compare: Sequence[AnyPath] = (),
@@ -75,7 +75,7 @@ def classify(
         raise InputError("No nodule is marked. Give a point, or a markup or segmentation file.")
     scan = ct if isinstance(ct, Volume) else open_ct(Path(ct), series)
     marks = named(
-        [own for roi in rois for own in ([roi] if isinstance(roi, Roi) else read_rois(Path(roi), scan))]
+        [own for roi in rois for own in ([roi] if isinstance(roi, Mark) else read_marks(Path(roi), scan))]
     )
     names, facts, pairs = [mark.name for mark in marks], facts or {}, pairs or {}
     _require_among([*facts, *pairs], names, "this CT")

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.files import file_stem, workspace, writing
 from NoduleClassifierLib.core.finding import Finding
-from NoduleClassifierLib.core.roi import Roi
+from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.volume import Scan
-from NoduleClassifierLib.datasets.journal import Journal
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.datasets.row_runner import require_marks, resume_rows
 from NoduleClassifierLib.imaging.volume_files import write_mask
 from NoduleClassifierLib.inference.loading import load_classifier
 from NoduleClassifierLib.pipeline import analyse
 from NoduleClassifierLib.reports.csv_file import class_columns, csv_writer
-from NoduleClassifierLib.reports.rows import COLUMNS, finding_cells
+from NoduleClassifierLib.reports.table_rows import COLUMNS, finding_cells
+from NoduleClassifierLib.storage.files import file_stem, workspace, writing
+from NoduleClassifierLib.storage.journal import Journal
 
 
 def run_batch(
@@ -78,9 +78,9 @@ def run_batch(
     return statuses
 
 
-def _score(model: str | Path, masks: Path | None, row: Row, ct: Scan, roi: Roi) -> dict[str, Any]:
+def _score(model: str | Path, masks: Path | None, row: Row, ct: Scan, mark: Mark) -> dict[str, Any]:
     classifier = load_classifier(model)
-    finding = analyse(ct, roi, classifier)
+    finding = analyse(ct, mark, classifier)
     if masks and finding.outline:
         write_mask(finding.outline, ct.grid, masks / _mask_name(row))
     return finding_cells(finding, classifier.info) | {"has_mask": finding.outline is not None}

@@ -11,14 +11,13 @@ from NoduleClassifierLib.core.block import cut_block, require_slices
 from NoduleClassifierLib.core.encoding import digest
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
-from NoduleClassifierLib.core.measurements import Measurements
-from NoduleClassifierLib.core.measuring import measure, measure_core
+from NoduleClassifierLib.core.marks import WIDEST_GAP_MM, Box, Mark, Mask, Point
+from NoduleClassifierLib.core.measurements import Measurements, measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.roi import WIDEST_GAP_MM, Box, Mask, Point, Roi
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Scan, Volume
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.loading import load_segmenter
-from NoduleClassifierLib.inference.segment import Segmenter
+from NoduleClassifierLib.inference.slab_segmenter import Segmenter
 from NoduleClassifierLib.inference.threshold import outline_by_threshold
 
 SMALLEST_MM, LARGEST_MM, THICKEST_SLICE_MM = 3.0, 70.0, 5.0  # what LIDC-IDRI can teach
@@ -37,7 +36,7 @@ class Stage(StrEnum):
 
 def analyse(
     ct: Scan,
-    roi: Roi,
+    mark: Mark,
     classifier: Classifier,
     on_stage: Callable[[Stage], None] = lambda stage: None,
     segmenter: Segmenter | None = None,
@@ -45,17 +44,17 @@ def analyse(
     """`ct` is the whole scan or its `cut_block`. A mark that cannot be used gives a finding that says why."""
     fingerprint = None
     try:
-        block = cut_block(ct, roi)
-        fingerprint = Fingerprint(digest(block, roi), classifier.info.checksum)
+        block = cut_block(ct, mark)
+        fingerprint = Fingerprint(digest(block, mark), classifier.info.checksum)
         on_stage(Stage.OUTLINING)
-        nodule = _outline(ct, block, roi, segmenter)
+        nodule = _outline(ct, block, mark, segmenter)
     except InputError as error:
-        refusal = Finding(roi.name, error.status, str(error), fingerprint=fingerprint)
-        if fingerprint and isinstance(roi, Box) and error.status is Status.NO_NODULE:
-            nodule = outline_by_threshold(_axial_hu(block), roi)
+        refusal = Finding(mark.name, error.status, str(error), fingerprint=fingerprint)
+        if fingerprint and isinstance(mark, Box) and error.status is Status.NO_NODULE:
+            nodule = outline_by_threshold(_axial_hu(block), mark)
             return _measured(replace(refusal, message=_BY_THRESHOLD), nodule, block)
         return refusal
-    finding = Finding(roi.name, outline_given=isinstance(roi, Mask), fingerprint=fingerprint)
+    finding = Finding(mark.name, outline_given=isinstance(mark, Mask), fingerprint=fingerprint)
     finding = _measured(finding, nodule, block)
     size = finding.measurements
     assert size
@@ -80,18 +79,18 @@ def compare(ct: Scan, finding: Finding, classifiers: Sequence[Classifier]) -> Fi
     return replace(finding, comparisons=tuple(comparisons))
 
 
-def outline_nodule(ct: Scan, roi: Roi) -> Nodule:
+def outline_nodule(ct: Scan, mark: Mark) -> Nodule:
     """The nodule on axial slices: a mask as it was given, anything else through the segmenter."""
-    return _outline(ct, cut_block(ct, roi), roi)
+    return _outline(ct, cut_block(ct, mark), mark)
 
 
-def _outline(ct: Scan, block: Volume, roi: Roi, segmenter: Segmenter | None = None) -> Nodule:
+def _outline(ct: Scan, block: Volume, mark: Mark, segmenter: Segmenter | None = None) -> Nodule:
     axial = _axial_hu(block)
-    if isinstance(roi, Mask):
-        nodule = Nodule(axial.voxels, _given_mask(roi, axial), axial.affine)
+    if isinstance(mark, Mask):
+        nodule = Nodule(axial.voxels, _given_mask(mark, axial), axial.affine)
     else:
-        require_slices(ct, roi.position if isinstance(roi, Point) else roi.corners())
-        nodule = (segmenter or load_segmenter()).outline(axial, roi)
+        require_slices(ct, mark.position if isinstance(mark, Point) else mark.corners())
+        nodule = (segmenter or load_segmenter()).outline(axial, mark)
     require_slices(ct, nodule.outline.grid.corners())
     return nodule
 
@@ -124,8 +123,8 @@ def _axial_hu(block: Volume) -> Volume:
     return Volume(hu, block.affine).axial()
 
 
-def _given_mask(roi: Mask, ct: Volume) -> Array:
-    mask = roi.volume.mask_on(ct.grid)
+def _given_mask(mark: Mask, ct: Volume) -> Array:
+    mask = mark.volume.mask_on(ct.grid)
     tight = mask.trimmed()
     if not tight.voxels.size:
         raise InputError("The mask covers no voxel of the CT. Draw it on this scan.", Status.EMPTY_MASK)

@@ -1,6 +1,6 @@
 """Serves `analyse` to Slicer from a process that stays warm. It ends when its input does.
 
-Each line in is a JSON request: a `block` with its voxels in a `file`, and `model` and `roi` to score, or
+Each line in is a JSON request: a `block` with its voxels in a `file`, and `model` and `mark` to score, or
 `case` and other `models` to compare. Each line out is a JSON message: any number with `stage`, then one
 with `case` (which holds the one finding) or with `error`.
 """
@@ -15,7 +15,7 @@ from typing import Any
 from NoduleClassifierLib.core.encoding import roi_from_json, volume_from_bytes
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Case
-from NoduleClassifierLib.inference.catalog import WEIGHTS
+from NoduleClassifierLib.inference.bundled import WEIGHTS
 from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
 from NoduleClassifierLib.pipeline import analyse, compare
 
@@ -37,8 +37,8 @@ def _answer(request: dict[str, Any]) -> Case:
     if "case" in request:
         case, others = Case.from_json(request["case"]), list(map(load_classifier, request["models"]))
         return Case(case.model, (compare(block, case.findings[0], others),))
-    classifier, roi = load_classifier(request["model"]), roi_from_json(request["roi"])
-    return Case(classifier.info, (analyse(block, roi, classifier, lambda stage: _send(stage=stage)),))
+    classifier, mark = load_classifier(request["model"]), roi_from_json(request["mark"])
+    return Case(classifier.info, (analyse(block, mark, classifier, lambda stage: _send(stage=stage)),))
 
 
 def _send(**message: object) -> None:

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from NoduleClassifierLib.core.phantom import make_phantom
+from NoduleClassifierLib.imaging.phantom import make_phantom
 from support import DATA, require, unpack_patient
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)

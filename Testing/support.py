@@ -12,7 +12,7 @@ import pydicom
 import pytest
 
 from NoduleClassifierLib import Mask, Volume
-from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.phantom import NODULES
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("NODULE_CLASSIFIER_DATA", ROOT.parent / "shared" / "data"))

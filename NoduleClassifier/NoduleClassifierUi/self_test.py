@@ -12,13 +12,13 @@ import slicer
 
 from NoduleClassifierLib.core.facts import PatientFacts
 from NoduleClassifierLib.core.finding import Finding
-from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
-from NoduleClassifierUi.editing import as_segment
-from NoduleClassifierUi.nodes import to_ras
-from NoduleClassifierUi.packages import packages_present
-from NoduleClassifierUi.panel import Panel
-from NoduleClassifierUi.sample import add_phantom
+from NoduleClassifierUi.panel.panel import Panel
+from NoduleClassifierUi.scene.nodes import to_ras
+from NoduleClassifierUi.scene.sample import add_phantom
+from NoduleClassifierUi.scene.segment_editing import as_segment
+from NoduleClassifierUi.worker.packages import packages_present
 
 Value = TypeVar("Value")
 
@@ -54,7 +54,7 @@ def _fresh_panel(test: unittest.TestCase) -> Panel:
 
 
 def read_the_sample(test: unittest.TestCase) -> None:
-    """Mark, edit an outline, give facts, save, reopen and export."""
+    """SceneMark, edit an outline, give facts, save, reopen and export."""
     panel = _fresh_panel(test)
     ui = panel.ui
     ui.sampleButton.click()

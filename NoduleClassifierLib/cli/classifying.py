@@ -28,9 +28,9 @@ def demo(
 ) -> None:
     """Classify the nodules of a synthetic CT phantom, and write their pictures."""
     from NoduleClassifierLib import api
-    from NoduleClassifierLib.core.phantom import NODULES, make_phantom
+    from NoduleClassifierLib.imaging.phantom import NODULES, make_phantom
     from NoduleClassifierLib.imaging.volume_files import write_volume
-    from NoduleClassifierLib.reports.folder import require_unused
+    from NoduleClassifierLib.reports.export_folder import require_unused
 
     phantom, phantom_file = make_phantom(), out / "synthetic-phantom.nii"
     clicks = [api.Point(nodule.center, f"Synthetic {nodule.name.lower()}") for nodule in NODULES]
@@ -78,7 +78,7 @@ def classify(
 ) -> None:
     """Outline, measure and score the marked nodules of one CT."""
     from NoduleClassifierLib import api
-    from NoduleClassifierLib.cli.facts import parse_facts, parse_pairs
+    from NoduleClassifierLib.cli.typed_values import parse_facts, parse_pairs
 
     points = [api.Point(_parse_point(text)) for text in point or []]
     patient, facts = parse_facts(fact or [])
@@ -130,11 +130,11 @@ def models(
     """List the bundled classifiers with their cross-validated figures."""
     if architectures:
         require_extra("train", "torch", "torchvision")
-        from NoduleClassifierLib.models.registry import ARCHITECTURES
+        from NoduleClassifierLib.training.architectures import ARCHITECTURES
 
         print("\n".join(ARCHITECTURES))
         return
-    from NoduleClassifierLib.inference.catalog import CLASSIFIERS
+    from NoduleClassifierLib.inference.bundled import CLASSIFIERS
     from NoduleClassifierLib.inference.model_card import ModelCard
 
     for name, folder in CLASSIFIERS.items():

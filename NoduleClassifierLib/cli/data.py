@@ -99,7 +99,7 @@ def report_skipped(skipped: Sequence["Skipped"]) -> None:
 def _prepare_manifest(
     path: Path, out: Path, label_column: str | None, workers: int | None
 ) -> tuple["PreparedSet", list["Skipped"]]:
-    from NoduleClassifierLib.preparation.from_manifest import prepare_manifest
+    from NoduleClassifierLib.datasets.prepare_manifest import prepare_manifest
 
     rows = read_manifest(path, ("image", "patient_id"), label_column)
     with counting("Preparing", len(rows)) as advance:
@@ -110,7 +110,7 @@ def _prepare_lidc(
     folder: Path, out: Path, diagnoses: Path | None, workers: int | None
 ) -> tuple["PreparedSet", list["Skipped"]]:
     require_extra("lidc", "pylidc")
-    from NoduleClassifierLib.preparation.from_lidc import prepare_lidc
+    from NoduleClassifierLib.datasets.lidc.prepare import prepare_lidc
 
     with progress_bars() as bars:
         task = bars.add_task("Listing files", total=None)

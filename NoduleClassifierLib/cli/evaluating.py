@@ -26,7 +26,7 @@ class Study(StrEnum):
     LEAK = "leak"
 
 
-class Scale(StrEnum):
+class StudySizeName(StrEnum):
     QUICK = "quick"
     PAPER = "paper"
 
@@ -53,8 +53,8 @@ def evaluate(
     workers: WorkersOption = None,
 ) -> None:
     """Accuracy and AUC with intervals, beside diameter alone: of a run, or of a model on new nodules."""
-    from NoduleClassifierLib.evaluate import evaluate_model, evaluate_run
-    from NoduleClassifierLib.evaluation.report import FILES
+    from NoduleClassifierLib.evaluation.evaluate import evaluate_model, evaluate_run
+    from NoduleClassifierLib.evaluation.summary import FILES
 
     if out and not overwrite and any((out / name).exists() for name in FILES):
         raise InputError(f"{out} already holds an evaluation. Choose another --out, or give --overwrite.")
@@ -90,7 +90,9 @@ def study(
     name: Annotated[Study, Argument(help="The experiment.")],
     prepared: training.SetArgument,
     out: Annotated[Path, Option(metavar="DIR", help="Keeps the runs, which studies share, and the tables.")],
-    scale: Annotated[Scale, Option(help="Cut down for a CPU, or as in the papers.")] = Scale.QUICK,
+    scale: Annotated[
+        StudySizeName, Option(help="Cut down for a CPU, or as in the papers.")
+    ] = StudySizeName.QUICK,
     epochs: Annotated[int | None, Option(min=1, help="In place of the scale's.")] = None,
     folds: Annotated[int | None, Option(min=2, help="In place of the scale's.")] = None,
     repeats: Annotated[int | None, Option(min=1, help="In place of the scale's.")] = None,
@@ -99,7 +101,7 @@ def study(
 ) -> None:
     """Run an experiment of the papers, and print its table. Run it again to resume."""
     require_extra("train", *training.TRAINING_PACKAGES)
-    from NoduleClassifierLib.studies.run import run_study
+    from NoduleClassifierLib.studies.catalog import run_study
     from NoduleClassifierLib.training.cluster import is_first_process
 
     given = {

@@ -18,7 +18,7 @@ from NoduleClassifierLib.datasets.labels import LabelSource, Ties
 from NoduleClassifierLib.datasets.manifest import read_manifest
 
 if TYPE_CHECKING:
-    from NoduleClassifierLib.training.schedule import OnProgress, Progress
+    from NoduleClassifierLib.training.runs.cross_validation import OnProgress, Progress
 
 TRAINING_PACKAGES = ("torch", "torchvision", "sklearn", "onnx", "onnxscript")
 _LOG_SECONDS = 60
@@ -75,9 +75,9 @@ def train(
 ) -> None:
     """Cross-validate by patient, then fit on everything. Run it again to resume."""
     require_extra("train", *TRAINING_PACKAGES)
-    from NoduleClassifierLib.training import run
     from NoduleClassifierLib.training.cluster import is_first_process
-    from NoduleClassifierLib.training.options import Options
+    from NoduleClassifierLib.training.runs import train as training_run
+    from NoduleClassifierLib.training.runs.options import Options
 
     changes: dict[str, Any] = {
         "epochs": epochs,
@@ -109,7 +109,7 @@ def train(
         command=shlex.join(["nodule-classifier", *sys.argv[1:]]),
     )
     with training_progress() as show:
-        card = run.train(prepared, model, out, options, show)
+        card = training_run.train(prepared, model, out, options, show)
     if is_first_process():
         print(f"Wrote {out}. {card.describe_figures()}")
         are_calibrated = (

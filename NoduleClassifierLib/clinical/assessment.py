@@ -6,8 +6,8 @@ from typing import Any
 from NoduleClassifierLib.clinical.brock import brock
 from NoduleClassifierLib.clinical.fleischner import fleischner
 from NoduleClassifierLib.clinical.growth import Growth, growth
-from NoduleClassifierLib.clinical.inputs import Advice, Inputs
 from NoduleClassifierLib.clinical.lung_rads import exam_category, lung_rads
+from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import FLEISCHNER, LUNG_RADS, Earlier, PatientFacts
 from NoduleClassifierLib.core.finding import Case, Finding
@@ -46,7 +46,7 @@ def pair(
     """The finding with its counterpart of `days` before. That exam's facts give the category it had."""
     if earlier.size is None:
         raise InputError(f"'{earlier.name}' has no measurements on the earlier CT. Pair another nodule.")
-    then = Inputs.of(earlier)
+    then = RuleInputs.of(earlier)
     category = lung_rads(then, earlier_patient or PatientFacts()).result or None
     counterpart = Earlier(
         earlier.name,
@@ -70,7 +70,7 @@ def assessed_json(case: Case) -> dict[str, Any]:
 
 
 def _assess(finding: Finding, patient: PatientFacts) -> NoduleAssessment:
-    nodule = Inputs.of(finding)
+    nodule = RuleInputs.of(finding)
     risk, reason = brock(nodule, patient)
     advice = _GUIDELINES[patient.guideline](nodule, patient) if patient.guideline else None
     change = growth(nodule, finding.facts.earlier) if finding.facts.earlier else None
@@ -84,6 +84,6 @@ def _assess(finding: Finding, patient: PatientFacts) -> NoduleAssessment:
     )
 
 
-def _cautioned(advice: Advice, nodule: Inputs) -> Advice:
+def _cautioned(advice: Advice, nodule: RuleInputs) -> Advice:
     is_doubtful = advice.result and nodule.lower_bound
     return replace(advice, rule=f"{advice.rule}; the size is a lower bound") if is_doubtful else advice

@@ -2,13 +2,13 @@
 
 import math
 
-from NoduleClassifierLib.clinical.inputs import Advice, Inputs, ask_for
+from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs, ask_for
 from NoduleClassifierLib.core.facts import NON_SOLID, PART_SOLID, SOLID, PatientFacts
 
 _BY_TYPE = {SOLID: 0.0, PART_SOLID: 0.3770, NON_SOLID: -0.1276}
 
 
-def brock(nodule: Inputs, patient: PatientFacts) -> tuple[float | None, Advice]:
+def brock(nodule: RuleInputs, patient: PatientFacts) -> tuple[float | None, Advice]:
     """The risk of cancer, and what it rests on."""
     if question := ask_for(
         age=patient.age,

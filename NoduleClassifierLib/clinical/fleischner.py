@@ -2,14 +2,14 @@
 
 import math
 
-from NoduleClassifierLib.clinical.inputs import Advice, Inputs, ask_for
+from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs, ask_for
 from NoduleClassifierLib.core.facts import NON_SOLID, SOLID, PatientFacts
 
 _NO_FOLLOW_UP = "no routine follow-up"
 _LYMPH_NODE_BELOW_MM = 10  # the guideline says "small"; this is Lung-RADS's limit
 
 
-def fleischner(nodule: Inputs, patient: PatientFacts) -> Advice:
+def fleischner(nodule: RuleInputs, patient: PatientFacts) -> Advice:
     if patient.cancer_or_immunosuppression or (patient.age and patient.age < 35):
         return Advice("does not apply", "it is not for patients under 35, with cancer, or immunosuppressed")
     size = _whole(nodule.mean_diameter_mm)
@@ -53,7 +53,7 @@ def _solid(size: int, single: bool, high_risk: bool) -> str:
     return f"CT at {first} months, then {'' if high_risk else 'optionally '}at 18 to 24"
 
 
-def _subsolid(nodule: Inputs, size: int, single: bool) -> str:
+def _subsolid(nodule: RuleInputs, size: int, single: bool) -> str:
     if not single:
         then = "consider CT at 2 and 4 years" if size < 6 else "by the most suspicious nodule"
         return f"CT at 3 to 6 months, then {then}"

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from NoduleClassifierLib.clinical.inputs import Inputs
+from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
 from NoduleClassifierLib.core.facts import Earlier
 
 _MEASUREMENT_ERROR = 0.25
@@ -18,7 +18,7 @@ class Growth:
     rule: str
 
 
-def growth(nodule: Inputs, earlier: Earlier) -> Growth:
+def growth(nodule: RuleInputs, earlier: Earlier) -> Growth:
     ratio, doubling = nodule.volume_mm3 / earlier.volume_mm3, None
     change = round(ratio - 1, 4)
     if nodule.lower_bound or earlier.lower_bound:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from NoduleClassifierLib.clinical.inputs import Advice, Inputs, ask_for
+from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs, ask_for
 from NoduleClassifierLib.core.facts import CATEGORIES, NON_SOLID, PART_SOLID, SOLID, Earlier, PatientFacts
 
 NEXT_STEPS = {
@@ -20,7 +20,7 @@ _STEP_DOWN = {"3": ("2", 6), "4A": ("3", 3)}  # to what, after how many stable m
 _MONTH_DAYS, _EARLY_DAYS = 30, 15  # a follow-up may come this early
 
 
-def lung_rads(nodule: Inputs, patient: PatientFacts) -> Advice:
+def lung_rads(nodule: RuleInputs, patient: PatientFacts) -> Advice:
     if nodule.benign_pattern:
         return Advice("1", "fat or a benign pattern of calcification")
     facts = nodule.facts
@@ -47,7 +47,7 @@ def exam_category(nodules: Sequence[Advice], patient: PatientFacts) -> Advice:
     return Advice(max((one.result for one in nodules), key=CATEGORIES.index) + modifier, "the worst nodule")
 
 
-def _by_history(nodule: Inputs, is_new: bool) -> Advice:
+def _by_history(nodule: RuleInputs, is_new: bool) -> Advice:
     size, earlier = nodule.mean_diameter_mm, nodule.facts.earlier
     if earlier and (earlier.lower_bound or nodule.lower_bound):
         return Advice(rule="a scan ends within the nodule, so its growth cannot be judged")
@@ -69,7 +69,7 @@ def _by_history(nodule: Inputs, is_new: bool) -> Advice:
     return _by_size(nodule.type, size, nodule.core_mm)
 
 
-def _since(earlier: Earlier, nodule: Inputs, growing: bool) -> Advice:
+def _since(earlier: Earlier, nodule: RuleInputs, growing: bool) -> Advice:
     """For a nodule that was there before, unless it is solid and growing."""
     if earlier.type is None or (earlier.type == PART_SOLID and not earlier.core_mm):
         return Advice(rule="the earlier nodule lacks its type or its core; give that on its own CT")

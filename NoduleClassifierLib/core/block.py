@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import MAX_ROI_MM, require_spacing
-from NoduleClassifierLib.core.roi import NO_NODULE, Box, Mask, Point, Position, Roi, as_position
+from NoduleClassifierLib.core.marks import NO_NODULE, Box, Mark, Mask, Point, Position, as_position
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Scan, Volume
 
 CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
@@ -18,10 +18,10 @@ _DRAWN_VALUES = 16
 _SAMPLED_SLICES, _SAMPLED_SIDE = 9, 48
 
 
-def cut_block(ct: Scan, roi: Roi) -> Volume:
+def cut_block(ct: Scan, mark: Mark) -> Volume:
     """The part of the CT that a result depends on. Cutting a block again changes nothing."""
     require_spacing(ct.grid, "The CT")
-    block = ct.crop(_region(ct, roi))
+    block = ct.crop(_region(ct, mark))
     if _shows_lung(block.voxels[tuple(np.s_[:: 1 + n // _SAMPLED_SIDE] for n in block.voxels.shape)]):
         return block
     depth, *sides = ct.grid.shape
@@ -33,7 +33,7 @@ def cut_block(ct: Scan, roi: Roi) -> Volume:
             f"{np.fmin.reduce(block.voxels, None):g} to {np.fmax.reduce(block.voxels, None):g}, "
             "and lung is about -850. Give the original CT, not a shifted, windowed or normalised one."
         )
-    if isinstance(roi, Mask):
+    if isinstance(mark, Mask):
         raise InputError("There is no lung around the mask. Mark a lung nodule on this scan.")
     raise InputError(NO_NODULE, Status.NO_NODULE)
 
@@ -62,21 +62,21 @@ def _shows_lung(hu: Array) -> bool:
     return lung > 0.005 or air > 0.5 or (air > 0 and len(np.unique(hu)) <= _DRAWN_VALUES)
 
 
-def _region(ct: Scan, roi: Roi) -> tuple[slice, ...]:
-    if isinstance(roi, Point):
-        _require_inside(ct, roi.position, "The point")
-        return ct.grid.region(roi.position, _POINT_REACH_MM)
-    if isinstance(roi, Box):
-        _require_inside(ct, roi.center, "The box's centre")
-        if not all(side > 0 for side in roi.size):
+def _region(ct: Scan, mark: Mark) -> tuple[slice, ...]:
+    if isinstance(mark, Point):
+        _require_inside(ct, mark.position, "The point")
+        return ct.grid.region(mark.position, _POINT_REACH_MM)
+    if isinstance(mark, Box):
+        _require_inside(ct, mark.center, "The box's centre")
+        if not all(side > 0 for side in mark.size):
             raise InputError("The box has no size. Draw it around the nodule.")
-        if not np.allclose(np.dot(roi.axes, np.transpose(roi.axes)), np.eye(3), atol=0.01):
+        if not np.allclose(np.dot(mark.axes, np.transpose(mark.axes)), np.eye(3), atol=0.01):
             raise InputError("The box's axes are not unit vectors at right angles. Draw it again.")
-        what, corners, longest = "box", roi.corners(), max(roi.size)
+        what, corners, longest = "box", mark.corners(), max(mark.size)
     else:
-        if not roi.volume.voxels.size:
+        if not mark.volume.voxels.size:
             raise InputError("The mask is empty. Mark the nodule's voxels in it.", Status.EMPTY_MASK)
-        grid = roi.volume.grid
+        grid = mark.volume.grid
         _require_inside(ct, as_position(grid.corners().mean(0)), "The mask's centre")
         what, corners, longest = "mask", grid.corners(), max(grid.spacing * grid.shape)
     if longest > MAX_ROI_MM:

@@ -9,7 +9,7 @@ MOST_LEVELS = 6
 
 
 @dataclass(frozen=True)
-class Scale:
+class RatingScale:
     words: tuple[str, ...]  # for each rating from 1 up
 
     def word_of(self, ratings: Sequence[int]) -> str:
@@ -28,11 +28,11 @@ class Scale:
 
 
 SCALES = {
-    "texture": Scale(("non-solid",) * 2 + ("part-solid",) + ("solid",) * 2),
-    "spiculation": Scale(("not spiculated",) * 2 + ("spiculated",) * 3),
-    "lobulation": Scale(("not lobulated",) * 2 + ("lobulated",) * 3),
-    "margin": Scale(("poorly defined",) * 3 + ("well defined",) * 2),
-    "calcification": Scale(("calcified",) * 5 + ("not calcified",)),
+    "texture": RatingScale(("non-solid",) * 2 + ("part-solid",) + ("solid",) * 2),
+    "spiculation": RatingScale(("not spiculated",) * 2 + ("spiculated",) * 3),
+    "lobulation": RatingScale(("not lobulated",) * 2 + ("lobulated",) * 3),
+    "margin": RatingScale(("poorly defined",) * 3 + ("well defined",) * 2),
+    "calcification": RatingScale(("calcified",) * 5 + ("not calcified",)),
 }
 
 

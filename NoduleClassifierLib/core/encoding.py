@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from NoduleClassifierLib.core.roi import Box, Mask, Point, Roi, as_position
+from NoduleClassifierLib.core.marks import Box, Mark, Mask, Point, as_position
 from NoduleClassifierLib.core.volume import Volume
 
 
@@ -30,11 +30,13 @@ def volume_from_json(document: dict[str, Any]) -> Volume:
     return volume_from_bytes(document, zlib.decompress(base64.b64decode(document["voxels"])))
 
 
-def roi_to_json(roi: Roi) -> dict[str, Any]:
-    return {"name": roi.name, "mask": volume_to_json(roi.volume)} if isinstance(roi, Mask) else asdict(roi)
+def roi_to_json(mark: Mark) -> dict[str, Any]:
+    return (
+        {"name": mark.name, "mask": volume_to_json(mark.volume)} if isinstance(mark, Mask) else asdict(mark)
+    )
 
 
-def roi_from_json(document: dict[str, Any]) -> Roi:
+def roi_from_json(document: dict[str, Any]) -> Mark:
     name = document["name"]
     if "mask" in document:
         return Mask(volume_from_json(document["mask"]), name)
@@ -44,12 +46,12 @@ def roi_from_json(document: dict[str, Any]) -> Roi:
     return Box(as_position(document["center"]), as_position(document["size"]), (x, y, z), name)
 
 
-def digest(block: Volume, roi: Roi) -> str:
+def digest(block: Volume, mark: Mark) -> str:
     """Changes with the voxels and, beyond a micrometre, with the geometry. Names do not count."""
-    volumes = [block, roi.volume] if isinstance(roi, Mask) else [block]
+    volumes = [block, mark.volume] if isinstance(mark, Mask) else [block]
     geometry = [np.append(volume.affine, volume.voxels.shape) for volume in volumes]
-    if not isinstance(roi, Mask):
-        geometry.append(roi.corners() if isinstance(roi, Box) else np.array(roi.position))
+    if not isinstance(mark, Mask):
+        geometry.append(mark.corners() if isinstance(mark, Box) else np.array(mark.position))
     checksum = hashlib.sha256()
     for volume in volumes:
         checksum.update(volume.voxels.tobytes())

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.measurements import Line, as_axes
+from NoduleClassifierLib.core.measurements import AxisEnds, as_axes
 
 SOLID, PART_SOLID, NON_SOLID = TYPES = ("solid", "part-solid", "non-solid")
 LUNG_RADS, FLEISCHNER = "lung-rads", "fleischner"
@@ -109,7 +109,7 @@ class NoduleFacts(_Facts):
     new: bool | None = _yes_or_no()
     earlier_category: str | None = _choice(*CATEGORIES)
 
-    axes: tuple[Line, Line] | None = None  # where the reader dragged them
+    axes: tuple[AxisEnds, AxisEnds] | None = None  # where the reader dragged them
     earlier: Earlier | None = None
 
     @classmethod

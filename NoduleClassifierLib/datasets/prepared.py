@@ -14,9 +14,9 @@ from zipfile import BadZipFile
 import numpy as np
 
 from NoduleClassifierLib.core.errors import MALFORMED, PARTIAL_PREFIX, InputError, Status, require_format
-from NoduleClassifierLib.core.files import make_private, replacing, write_json, writing
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.datasets.labels import Truth
+from NoduleClassifierLib.storage.files import make_private, replacing, write_json, writing
 
 FORMAT_VERSION = 1
 INDEX_FILE = "set.json"

@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError, Status, WriteError
-from NoduleClassifierLib.core.processes import core_count, in_processes
-from NoduleClassifierLib.core.roi import Mask, Point, Roi
+from NoduleClassifierLib.core.marks import Mark, Mask, Point
 from NoduleClassifierLib.core.volume import Scan
-from NoduleClassifierLib.datasets.journal import Journal, file_states, work_key
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.imaging.ct import open_ct
-from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.mark_files import read_marks
 from NoduleClassifierLib.imaging.volume_files import is_volume_file
+from NoduleClassifierLib.processes import core_count, in_processes
+from NoduleClassifierLib.storage.journal import Journal, file_states, work_key
 
 Result = TypeVar("Result")
-Work = Callable[[Row, Scan, Roi], Result]  # it travels to other processes, so it must pickle
+Work = Callable[[Row, Scan, Mark], Result]  # it travels to other processes, so it must pickle
 
 _ROWS_WORTH_A_PROCESS = 16
 _ROWS_A_JOB = 40  # of one scan; an interruption loses the jobs under way
@@ -139,10 +139,10 @@ def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputE
         return InputError(f"NoduleClassifier failed on this row ({type(error).__name__}: {error}).")
 
 
-def _read_mark(row: Row, source: MarkSource | None, ct: Scan) -> Roi:
+def _read_mark(row: Row, source: MarkSource | None, ct: Scan) -> Mark:
     if source is MarkSource.POINT or (source is None and not row.text("mask")):
         return Point(row.position())
-    marks = read_rois(row.path("mask"), ct)
+    marks = read_marks(row.path("mask"), ct)
     if len(marks) > 1 and all(map(row.text, "xyz")):
         marks = [mark for mark in marks if _covers(mark, row.position())] or marks
     if len(marks) > 1:
@@ -152,7 +152,7 @@ def _read_mark(row: Row, source: MarkSource | None, ct: Scan) -> Roi:
     return marks[0]
 
 
-def _covers(mark: Roi, position: tuple[float, float, float]) -> bool:
+def _covers(mark: Mark, position: tuple[float, float, float]) -> bool:
     if not isinstance(mark, Mask) or not mark.volume.voxels.size or not mark.volume.grid.contains(position):
         return False
     index = np.rint(mark.volume.grid.to_index(position)).astype(int)

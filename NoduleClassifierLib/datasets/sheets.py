@@ -12,16 +12,16 @@ from typing import Any
 from zipfile import ZipFile
 
 from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
-from NoduleClassifierLib.core.files import opening
 from NoduleClassifierLib.core.limits import MAX_ROWS, MAX_TABLE_MB, require_megabytes
+from NoduleClassifierLib.storage.files import opening
 
-Line = tuple[int, list[str]]  # its number, and its cells
+NumberedCells = tuple[int, list[str]]  # its number, and its cells
 
 _WIDEST_SHEET = 256
 _INVISIBLE = re.compile("[\u200b-\u200f\ufeff]")  # they come along with pasted text
 
 
-def read_table(path: Path, heading: str, column: str) -> list[Line]:
+def read_table(path: Path, heading: str, column: str) -> list[NumberedCells]:
     """The header, and then each line below it that is not blank. Lines above it, such as a title, are left.
 
     Args:
@@ -41,7 +41,7 @@ def read_table(path: Path, heading: str, column: str) -> list[Line]:
     return tables[0]
 
 
-def _kept(lines: Iterable[Line], path: Path) -> list[Line]:
+def _kept(lines: Iterable[NumberedCells], path: Path) -> list[NumberedCells]:
     kept = []
     for number, cells in lines:
         if number > MAX_ROWS and any(cells):
@@ -51,7 +51,7 @@ def _kept(lines: Iterable[Line], path: Path) -> list[Line]:
     return kept
 
 
-def _csv_tables(path: Path, heading: str) -> list[list[Line]]:
+def _csv_tables(path: Path, heading: str) -> list[list[NumberedCells]]:
     try:
         text = path.read_text(encoding="utf-8-sig")
         header = re.search(
@@ -78,8 +78,8 @@ def _csv_tables(path: Path, heading: str) -> list[list[Line]]:
 
 def _workbook_tables(
     path: Path, heading: str, read: Callable[[Path], Iterator[Iterable[list[str]]]]
-) -> list[list[Line]]:
-    def is_above_header(line: Line) -> bool:
+) -> list[list[NumberedCells]]:
+    def is_above_header(line: NumberedCells) -> bool:
         return not any(re.fullmatch(heading, cell, re.I) for cell in line[1])
 
     damaged = f"{path} cannot be read as a workbook. Save it again as .xlsx, without a password."

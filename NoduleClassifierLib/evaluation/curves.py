@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from NoduleClassifierLib.core.files import replacing
-from NoduleClassifierLib.evaluation import figures
+from NoduleClassifierLib.evaluation import metrics
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction
 from NoduleClassifierLib.evaluation.run_record import History
 from NoduleClassifierLib.evaluation.tables import DIAMETER_ALONE
+from NoduleClassifierLib.storage.files import replacing
 
 
 def write_curves(
@@ -38,13 +38,13 @@ def write_curves(
 def _draw_roc(axes: Axes, predictions: Sequence[Prediction]) -> None:
     axes.axline((0, 0), (1, 1), color="0.75", linestyle=":")
     for voter, label, color in ((MODEL, MODEL, "C0"), (DIAMETER, DIAMETER_ALONE, "0.4")):
-        axes.plot(*figures.roc_curve(predictions, voter), label=label, color=color)
+        axes.plot(*metrics.roc_curve(predictions, voter), label=label, color=color)
     axes.set(title="ROC, benign or not", xlabel="1 - specificity", ylabel="Sensitivity", aspect="equal")
     axes.legend(loc="lower right")
 
 
 def _draw_calibration(axes: Axes, predictions: Sequence[Prediction]) -> None:
-    expected, observed, counts = figures.calibration_curve(predictions)
+    expected, observed, counts = metrics.calibration_curve(predictions)
     axes.axline((0, 0), (1, 1), color="0.75", linestyle=":")
     axes.scatter(expected, observed, 10 + 400 * counts / counts.sum())
     axes.set(
@@ -53,7 +53,7 @@ def _draw_calibration(axes: Axes, predictions: Sequence[Prediction]) -> None:
 
 
 def _draw_confusion(axes: Axes, predictions: Sequence[Prediction], classes: Sequence[str]) -> None:
-    counts = figures.confusion(predictions, len(classes))
+    counts = metrics.confusion(predictions, len(classes))
     axes.imshow(counts, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(counts):
         color = "white" if count > counts.max() / 2 else "black"

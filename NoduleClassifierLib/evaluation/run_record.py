@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status, require_format
-from NoduleClassifierLib.core.files import write_json
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.evaluation.predictions import Prediction
+from NoduleClassifierLib.storage.files import write_json
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"

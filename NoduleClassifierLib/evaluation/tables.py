@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from NoduleClassifierLib.evaluation.figures import Estimate, Figures
+from NoduleClassifierLib.evaluation.metrics import Estimate, Figures
 
 HEADINGS = {
     "accuracy": "Accuracy %",

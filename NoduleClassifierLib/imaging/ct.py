@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.files import opening
 from NoduleClassifierLib.core.volume import Scan, Volume
 from NoduleClassifierLib.imaging.volume_files import is_volume_file, read_volume
+from NoduleClassifierLib.storage.files import opening
 
 if TYPE_CHECKING:
     from NoduleClassifierLib.imaging.dicom.series import DicomSeries

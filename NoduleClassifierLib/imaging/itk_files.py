@@ -12,9 +12,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.storage.files import replacing
 
 # Without one of these, ITK assumes 1 mm.
 _SPACING = re.compile(

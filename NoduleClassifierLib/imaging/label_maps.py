@@ -9,12 +9,12 @@ from scipy import ndimage
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import MAX_LABELS, MAX_MARKS
-from NoduleClassifierLib.core.roi import WIDEST_GAP_MM, Mask, Roi
+from NoduleClassifierLib.core.marks import WIDEST_GAP_MM, Mark, Mask
 from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.imaging.volume_files import read_volume
 
 
-def read_masks(path: Path) -> list[Roi]:
+def read_masks(path: Path) -> list[Mark]:
     volume, header = read_volume(path)
     if not volume.voxels.any():
         raise InputError(f"The mask {path} is empty. Mark the nodule's voxels in it.", Status.EMPTY_MASK)
@@ -30,7 +30,7 @@ def read_masks(path: Path) -> list[Roi]:
     )
 
 
-def _nodules(tight: Volume, labels: list[int]) -> Iterator[Roi]:
+def _nodules(tight: Volume, labels: list[int]) -> Iterator[Mark]:
     numbered = np.stack([np.searchsorted([0, *labels], plane).astype(np.uint8) for plane in tight.voxels])
     for label, region in zip(labels, ndimage.find_objects(numbered), strict=True):
         own = tight.crop(region)
@@ -55,13 +55,13 @@ def _far_apart(mask: Volume) -> Iterator[Volume]:
     yield tight
 
 
-def _segments(volume: Volume, header: Mapping[str, str]) -> list[Roi]:
+def _segments(volume: Volume, header: Mapping[str, str]) -> list[Mark]:
     """Overlapping segments lie in layers. Files from before Slicer 4.11 have a layer for each."""
     layers = [
         Volume(layer, volume.affine).trimmed()
         for layer in np.moveaxis(volume.voxels.reshape(*volume.voxels.shape[:3], -1), -1, 0)
     ]
-    masks: list[Roi] = []
+    masks: list[Mark] = []
     for n in takewhile(lambda n: f"Segment{n}_ID" in header and n <= MAX_MARKS, count()):
         layer, label = layers[int(header.get(f"Segment{n}_Layer", n))], header.get(f"Segment{n}_LabelValue")
         voxels = layer.voxels == int(label) if label else layer.voxels

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.roi import Box, Point, Position, Roi, as_position
+from NoduleClassifierLib.core.marks import Box, Mark, Point, Position, as_position
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array
 
 _TO_LPS = {"LPS": np.eye(3), "RAS": RAS_TO_LPS[:3, :3]}
@@ -18,11 +18,11 @@ _FCSV_STATUS_COLUMN, _FCSV_UNPLACED = 14, ("0", "1", "3")  # the header does not
 _FARTHEST_MM = 1e6
 
 
-def read_markups_json(path: Path) -> list[Roi]:
-    return [roi for markup in json.loads(path.read_bytes())["markups"] for roi in _rois(markup, path)]
+def read_markups_json(path: Path) -> list[Mark]:
+    return [mark for markup in json.loads(path.read_bytes())["markups"] for mark in _marks(markup, path)]
 
 
-def read_fcsv(path: Path) -> list[Roi]:
+def read_fcsv(path: Path) -> list[Mark]:
     """Also as a spreadsheet saves it again, with quotes around a comment or semicolons between cells."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
     delimiter = max(",;\t", key=next((line for line in lines[::-1] if line.strip()), "").count)
@@ -32,7 +32,7 @@ def read_fcsv(path: Path) -> list[Roi]:
     system = header.get("coordinatesystem", "RAS")  # files without the line date from before LPS
     to_lps = _conversion(_FCSV_SYSTEMS.get(system, system), path)
     columns = [column.strip().lower() for column in header.get("columns", _FCSV_COLUMNS).split(",")]
-    points: list[Roi] = []
+    points: list[Mark] = []
     for row in rows:
         status = "".join(row[_FCSV_STATUS_COLUMN:][:1]) if len(columns) <= _FCSV_STATUS_COLUMN else ""
         if any(row) and not row[0].startswith("#") and status not in _FCSV_UNPLACED:
@@ -54,7 +54,7 @@ def _position(values: object, to_lps: Array) -> Position:
     return as_position(to_lps @ as_position(values))
 
 
-def _rois(markup: dict[str, Any], path: Path) -> list[Roi]:
+def _marks(markup: dict[str, Any], path: Path) -> list[Mark]:
     to_lps = _conversion(markup.get("coordinateSystem", "LPS"), path)
     units = markup.get("coordinateUnits") or "mm"
     if (units if isinstance(units, str) else units[0]) != "mm":

@@ -8,9 +8,9 @@ from isal import igzip
 from nibabel.nifti1 import Nifti1Header, Nifti1Image
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Grid, Volume
+from NoduleClassifierLib.storage.files import replacing
 
 _MM_BY_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _SCANNER_CODE = 1

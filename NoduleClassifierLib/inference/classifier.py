@@ -10,7 +10,7 @@ from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.inference.model_card import ModelCard
 from NoduleClassifierLib.inference.network import Network
-from NoduleClassifierLib.inference.scores import class_probabilities, malignancy, rating_chances
+from NoduleClassifierLib.inference.probabilities import class_probabilities, malignancy, rating_chances
 from NoduleClassifierLib.preprocessing.settings import ClassifierInput
 
 _DIGITS = 6

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import ModelInfo, notice
-from NoduleClassifierLib.inference.catalog import CARD_FILE, SEGMENTER, find_model, model_checksum
+from NoduleClassifierLib.inference.bundled import CARD_FILE, SEGMENTER, find_model, model_checksum
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.model_card import ModelCard, read_classifier_card, reading
 from NoduleClassifierLib.inference.network import Network
-from NoduleClassifierLib.inference.segment import Segmenter
+from NoduleClassifierLib.inference.slab_segmenter import Segmenter
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 
 

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 from NoduleClassifierLib.core.characteristics import Agreement
 from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status, require_format
-from NoduleClassifierLib.core.files import write_json
-from NoduleClassifierLib.inference.catalog import CARD_FILE
+from NoduleClassifierLib.inference.bundled import CARD_FILE
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.settings import (
     Preprocessing,
     preprocessing_from_json,
     preprocessing_to_json,
 )
+from NoduleClassifierLib.storage.files import write_json
 
 FORMAT_VERSION = 1
 NETWORK_FILE = "network.onnx"

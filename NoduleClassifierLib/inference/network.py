@@ -6,9 +6,9 @@ import numpy as np
 import onnxruntime
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.processes import core_count
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.inference.model_card import ModelCard
+from NoduleClassifierLib.processes import core_count
 
 _ERRORS_ONLY = 3
 _MOST_THREADS = 8  # a nodule's batch is too small for more

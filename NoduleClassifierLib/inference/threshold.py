@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from NoduleClassifierLib.core.marks import Box
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.roi import Box
 from NoduleClassifierLib.core.volume import Volume
 
 _LEAST_CONTRAST_HU = 80.0

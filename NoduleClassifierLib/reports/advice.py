@@ -2,8 +2,8 @@
 
 from NoduleClassifierLib.clinical.assessment import NoduleAssessment
 from NoduleClassifierLib.clinical.growth import Growth
-from NoduleClassifierLib.clinical.inputs import Advice
 from NoduleClassifierLib.clinical.lung_rads import NEXT_STEPS
+from NoduleClassifierLib.clinical.rule_inputs import Advice
 from NoduleClassifierLib.core.facts import FLEISCHNER, LUNG_RADS, NoduleFacts, PatientFacts
 
 BROCK = "Brock risk of cancer"

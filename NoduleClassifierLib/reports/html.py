@@ -6,11 +6,12 @@ from pathlib import Path
 import jinja2
 
 from NoduleClassifierLib.clinical.assessment import assess
-from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.core.finding import Case
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.core.volume import Scan
-from NoduleClassifierLib.reports import advice, colors, key_images, text
+from NoduleClassifierLib.reports import advice, text
+from NoduleClassifierLib.reports.pictures import colors, key_images
+from NoduleClassifierLib.storage.files import replacing
 
 
 def write_html(case: Case, ct: Scan, identity: Mapping[str, str], path: Path) -> None:

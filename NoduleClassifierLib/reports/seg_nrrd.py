@@ -8,8 +8,8 @@ import numpy as np
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.volume import Grid, Volume
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
-from NoduleClassifierLib.reports.layers import label_layers
+from NoduleClassifierLib.reports.label_layers import label_layers
+from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
 
 _TERMINOLOGY = (
     "TerminologyEntry:Segmentation category and type - DICOM master list"

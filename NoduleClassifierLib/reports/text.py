@@ -1,7 +1,7 @@
 """Findings in words."""
 
 from NoduleClassifierLib.clinical.assessment import NoduleAssessment, assess
-from NoduleClassifierLib.clinical.inputs import Inputs
+from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
 from NoduleClassifierLib.core.facts import LUNG_RADS
 from NoduleClassifierLib.core.finding import Case, Finding, ModelInfo
 from NoduleClassifierLib.core.measurements import Measurements
@@ -64,7 +64,7 @@ def describe_comparisons(finding: Finding, model: ModelInfo) -> str:
 def describe_measurements(finding: Finding) -> list[str]:
     if (size := finding.size) is None:
         return []
-    core = Inputs.of(finding).core_mm
+    core = RuleInputs.of(finding).core_mm
     return [
         describe_size(size) + (", axes corrected by the reader" if size != finding.measurements else ""),
         f"Mean diameter {size.mean_diameter_mm:.1f} mm, mean {size.mean_hu:.0f} HU"

@@ -18,18 +18,18 @@ from torch import nn
 
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.labels import LabelSource
-from NoduleClassifierLib.evaluation import figures, tables
-from NoduleClassifierLib.evaluation.decisions import choose_decision
+from NoduleClassifierLib.evaluation import metrics, tables
+from NoduleClassifierLib.evaluation.calibration import choose_decision
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, Prediction, Subject
 from NoduleClassifierLib.evaluation.run_record import RunRecord
-from NoduleClassifierLib.inference.scores import class_probabilities
+from NoduleClassifierLib.inference.probabilities import class_probabilities
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
-from NoduleClassifierLib.studies.bench import Bench, describe_settings
-from NoduleClassifierLib.training.classification import Classification
+from NoduleClassifierLib.studies.runner import StudyRunner, describe_settings
+from NoduleClassifierLib.training.classifier.task import Classification
 from NoduleClassifierLib.training.cluster import Cluster
-from NoduleClassifierLib.training.run import cross_validate
-from NoduleClassifierLib.training.schedule import OnProgress, Outcome
-from NoduleClassifierLib.training.setup import Setup
+from NoduleClassifierLib.training.runs.cross_validation import OnProgress, Outcome
+from NoduleClassifierLib.training.runs.plan import RunPlan
+from NoduleClassifierLib.training.runs.train import cross_validate
 
 _TURNS_BY_CLASS = {2: (40, 12), 3: (18, 20, 8)}  # steps of 9 and 30 degrees; of 20, 18 and 45
 _RECIPE = {"copies": 17, "rotations_only": True, "balance_classes": True, "validation_share": 0}
@@ -51,13 +51,13 @@ PROTOCOLS = {
 
 
 class Turned(Classification):
-    def __init__(self, setup: Setup, device: torch.device, protocol: Protocol, noise: bool) -> None:
-        preprocessing = setup.architecture.preprocessing
-        assert setup.rule and isinstance(preprocessing, MultiViewVolume)
-        super().__init__(setup.data, preprocessing, setup.rule, setup.recipe, device, setup.options.seed)
+    def __init__(self, plan: RunPlan, device: torch.device, protocol: Protocol, noise: bool) -> None:
+        preprocessing = plan.architecture.preprocessing
+        assert plan.rule and isinstance(preprocessing, MultiViewVolume)
+        super().__init__(plan.data, preprocessing, plan.rule, plan.recipe, device, plan.options.seed)
         self._protocol = protocol
         if protocol.by_class:
-            self._versions = torch.tensor(_TURNS_BY_CLASS[len(setup.rule.classes)])[setup.labels]
+            self._versions = torch.tensor(_TURNS_BY_CLASS[len(plan.rule.classes)])[plan.labels]
         if noise:
             self._patches.copy_(0.4 * torch.rand(self._patches.shape))
         if protocol.blank_corners:
@@ -74,22 +74,24 @@ class Turned(Classification):
         ]
 
 
-def leak(bench: Bench) -> str:
-    scale, parts = bench.scale, []
+def leak(runner: StudyRunner) -> str:
+    scale, parts = runner.scale, []
     for labels in (LabelSource.DIAGNOSIS, LabelSource.DIAGNOSIS3):
         options, rows, records = replace(scale.leak, labels=labels), [], []
         for name, protocol in PROTOCOLS.items():
             row = [protocol.label]
             for patches in ("ct", "noise"):
                 method = partial(_cross_validate, protocol=protocol, noise=patches == "noise")
-                records.append(bench.run(scale.leak_network, options, method, f"{name}-{patches}", **_RECIPE))
-                row += tables.figure_cells(figures.estimate(records[-1].predictions), _FIGURES)
+                records.append(
+                    runner.run(scale.leak_network, options, method, f"{name}-{patches}", **_RECIPE)
+                )
+                row += tables.figure_cells(metrics.estimate(records[-1].predictions), _FIGURES)
             rows.append(
-                row + tables.figure_cells(figures.estimate(records[-1].predictions, DIAMETER), _FIGURES)
+                row + tables.figure_cells(metrics.estimate(records[-1].predictions, DIAMETER), _FIGURES)
             )
         sources = ("CT", "Noise", "Diameter")
         headings = ["Protocol", *(f"{one}: {tables.HEADINGS[name]}" for one in sources for name in _FIGURES)]
-        counts = figures.class_counts(records[0].predictions, len(records[0].classes))
+        counts = metrics.class_counts(records[0].predictions, len(records[0].classes))
         angle = f"Knowing the angle alone, the paper's protocol would err on {error_from_angle(counts):.1%}."
         parts += [
             f"{scale.leak_network}. {describe_settings(records)} {angle}",
@@ -109,17 +111,17 @@ def error_from_angle(nodules_by_class: Sequence[int]) -> float:
 
 
 def _cross_validate(
-    setup: Setup, cluster: Cluster, out: Path, on_progress: OnProgress, *, protocol: Protocol, noise: bool
+    plan: RunPlan, cluster: Cluster, out: Path, on_progress: OnProgress, *, protocol: Protocol, noise: bool
 ) -> RunRecord:
-    task = Turned(setup, cluster.device, protocol, noise)
+    task = Turned(plan, cluster.device, protocol, noise)
     return cross_validate(
-        setup, cluster, out, on_progress, task, partial(_predictions, setup, protocol=protocol)
+        plan, cluster, out, on_progress, task, partial(_predictions, plan, protocol=protocol)
     )
 
 
-def _predictions(setup: Setup, outcome: Outcome, protocol: Protocol) -> list[Prediction]:
+def _predictions(plan: RunPlan, outcome: Outcome, protocol: Protocol) -> list[Prediction]:
     """Each scored copy is one. As in the paper, the likeliest class is called, without calibration."""
-    split, records, labels = outcome.split, setup.data.records, setup.labels
+    split, records, labels = outcome.split, plan.data.records, plan.labels
     turns = np.array(_TURNS_BY_CLASS[len(set(labels))])[np.array(labels)] if protocol.by_class else None
     learned: Array = np.repeat(split.learning, 1 if turns is None else turns[split.learning])
     decision = choose_decision(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from NoduleClassifierLib.datasets.labels import LabelSource
-from NoduleClassifierLib.studies.bench import Bench, Line, table
+from NoduleClassifierLib.studies.runner import StudyRunner, TableRow, table
 
 _CHAINS = ("softmax", "cnn1", "cnn2", "cnn3")
 _FIGURES = {
@@ -13,23 +13,25 @@ _FIGURES = {
 }
 
 
-def chains(bench: Bench) -> str:
-    return _compare(bench, [f"{name}{views}" for name in _CHAINS for views in ("-1view", "")])
+def chains(runner: StudyRunner) -> str:
+    return _compare(runner, [f"{name}{views}" for name in _CHAINS for views in ("-1view", "")])
 
 
-def graphs(bench: Bench) -> str:
-    return _compare(bench, ["inception1", "inception2", "inception-resnet"])
+def graphs(runner: StudyRunner) -> str:
+    return _compare(runner, ["inception1", "inception2", "inception-resnet"])
 
 
-def strategies(bench: Bench) -> str:
-    return _compare(bench, ["inception1", "one-view-one-network1", "one-view-one-network2"])
+def strategies(runner: StudyRunner) -> str:
+    return _compare(runner, ["inception1", "one-view-one-network1", "one-view-one-network2"])
 
 
-def _compare(bench: Bench, names: Sequence[str]) -> str:
+def _compare(runner: StudyRunner, names: Sequence[str]) -> str:
     tables = []
     for labels, figures in _FIGURES.items():
-        options = replace(bench.scale.mvcnn, labels=labels)
+        options = replace(runner.scale.mvcnn, labels=labels)
         tables.append(
-            table("Network", [Line(name, bench.run(f"mvcnn-{name}", options)) for name in names], figures)
+            table(
+                "Network", [TableRow(name, runner.run(f"mvcnn-{name}", options)) for name in names], figures
+            )
         )
     return "\n\n".join(tables)

@@ -15,8 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.files import replacing
 from NoduleClassifierLib.evaluation.run_record import History
+from NoduleClassifierLib.storage.files import replacing
 from NoduleClassifierLib.training.cluster import Cluster
 from NoduleClassifierLib.training.optimizers import make_optimizer, prepare_step
 from NoduleClassifierLib.training.precision import outgrows_a_feature_map

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.models.registry import Architecture
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
 from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
+from NoduleClassifierLib.training.architectures import Architecture
 
 _FINE_TUNING_RATE_SHARE = 0.1
 

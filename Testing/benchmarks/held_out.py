@@ -15,12 +15,12 @@ from scipy import ndimage
 from benchmarks.outlines import overlap, read_row
 from benchmarks.scanners import SCANNERS
 from NoduleClassifierLib import Point
-from NoduleClassifierLib.core.processes import core_count, in_processes
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
 from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
 from NoduleClassifierLib.pipeline import analyse
+from NoduleClassifierLib.processes import core_count, in_processes
 from support import DATA
 
 THIN_MM = 1.3

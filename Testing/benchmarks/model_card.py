@@ -11,7 +11,7 @@ from benchmarks.scanners import SCANNERS
 from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource
 from NoduleClassifierLib.datasets.manifest import read_manifest
-from NoduleClassifierLib.evaluation import figures
+from NoduleClassifierLib.evaluation import metrics
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction, Subject
 from NoduleClassifierLib.evaluation.tables import figure_cells, markdown_table
 from NoduleClassifierLib.inference.model_card import Decision
@@ -31,7 +31,7 @@ def predictions(rows, rule=MEDIAN, answer=lambda row: RESULTS[row.nodule_id]["ma
         )
         decision = Decision(own["threshold"], own["diameter_threshold"], 1)
         made.append(Prediction.of(subject, np.array([1 - chance, chance]), decision))
-    return figures.labelled(made)
+    return metrics.labelled(made)
 
 
 def size(row):
@@ -47,8 +47,8 @@ def show(headings, lines):
 
 
 def beside_diameter(name, group, names):
-    counts = "{}, {}".format(*figures.class_counts(group, 2))
-    model, diameter = (figure_cells(figures.estimate(group, voter), names) for voter in (MODEL, DIAMETER))
+    counts = "{}, {}".format(*metrics.class_counts(group, 2))
+    model, diameter = (figure_cells(metrics.estimate(group, voter), names) for voter in (MODEL, DIAMETER))
     return [name, counts, *(cell for pair in zip(model, diameter, strict=True) for cell in pair)]
 
 
@@ -67,7 +67,7 @@ def headline(rows):
     show(
         ["", "Benign, malignant", "AUC", "Diameter", "Accuracy", "Diameter", "Calibration error"],
         [
-            [*beside_diameter(name, group, ("auc", "accuracy")), f"{figures.calibration_error(group):.3f}"]
+            [*beside_diameter(name, group, ("auc", "accuracy")), f"{metrics.calibration_error(group):.3f}"]
             for name, group in groups.items()
         ],
     )
@@ -180,7 +180,7 @@ def scanners(rows):
             [[own["probability"] for own in (answers[r.nodule_id], click(r))] for r in rows], float
         )
         moved = np.nanquantile(np.abs(np.diff(pairs)), [0.5, 0.95])
-        auc, dice = figures.estimate(group, resamples=1)["auc"].value, mean_of(answers.values(), "dice")
+        auc, dice = metrics.estimate(group, resamples=1)["auc"].value, mean_of(answers.values(), "dice")
         refused = np.isnan(pairs[:, 0]).mean()
         lines.append([name, f"{auc:.3f}", "{:.3f}, {:.3f}".format(*moved), f"{dice:.2f}", f"{refused:.1%}"])
     print(beside_diameter("thin-slice sample", predictions(rows, answer=click), ("auc",)))

@@ -10,12 +10,12 @@ from NoduleClassifierLib import Point, classify, read_ct
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.evaluation.tables import markdown_table
-from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.mark_files import read_marks
 
 
 def read_row(row):
     """The CT, the click and the readers' mask."""
-    (mask,) = read_rois(row.path("mask"))
+    (mask,) = read_marks(row.path("mask"))
     return read_ct(row.path("image")), Point(tuple(map(row.number, "xyz"))), mask
 
 

@@ -36,8 +36,8 @@ def time_paper_size_tmme(scratch, plain):
 
     from NoduleClassifierLib.inference.network import Network
     from NoduleClassifierLib.models.blueprint import Blueprint
-    from NoduleClassifierLib.models.registry import ARCHITECTURES
-    from NoduleClassifierLib.training.export import export_onnx
+    from NoduleClassifierLib.training.architectures import ARCHITECTURES
+    from NoduleClassifierLib.training.onnx_export import export_onnx
 
     slices, file = torch.rand(8, 3, 200, 200), scratch / "paper-size.onnx"
     export_onnx(ARCHITECTURES["tmme-resnet50"].build(Blueprint(200, 2, 0)), slices, file)

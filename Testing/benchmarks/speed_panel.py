@@ -21,8 +21,8 @@ def time_panel(scans, scratch):
     host = Host(MODULE, scratch)
     import slicer
 
-    from NoduleClassifierUi.nodes import to_ras
-    from NoduleClassifierUi.reading import Source
+    from NoduleClassifierUi.scene.nodes import to_ras
+    from NoduleClassifierUi.scene.stored_reading import MarkNode
     from NoduleClassifierUi.self_test import wait_for_results
 
     panel, nudges, pauses = host.widget.panel, count(step=0.002), []
@@ -37,7 +37,7 @@ def time_panel(scans, scratch):
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
         for click in clicks:
             node.AddControlPoint((to_ras(click.position) + next(nudges)).tolist())
-        step(lambda: panel.scoring.add(Source(node)))
+        step(lambda: panel.scoring.add(MarkNode(node)))
         while panel.scoring.busy:
             step(slicer.app.processEvents)
             time.sleep(0.002)

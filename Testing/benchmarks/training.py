@@ -15,9 +15,9 @@ from torchvision.models import resnet50
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.training import loop
 from NoduleClassifierLib.training.cluster import join_cluster
-from NoduleClassifierLib.training.options import Options
-from NoduleClassifierLib.training.run import train
-from NoduleClassifierLib.training.setup import Setup
+from NoduleClassifierLib.training.runs.options import Options
+from NoduleClassifierLib.training.runs.plan import RunPlan
+from NoduleClassifierLib.training.runs.train import train
 
 ARCHITECTURE, BATCH, SIZE = "tmme-resnet50", 32, 200
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -52,7 +52,7 @@ def plain_rate():
 
 def our_rate(data, options, folder):
     """Slices a second through the real loop, with its augmentation."""
-    setup = Setup.choose(data, ARCHITECTURE, options)
+    setup = RunPlan.choose(data, ARCHITECTURE, options)
     setup = replace(setup, data=replace(data, records=setup.data.records[:BATCH]))
     recipe = replace(setup.recipe, epochs=1)
     nodules, times = list(range(BATCH)) * (WARM_UP + STEPS), {}

@@ -4,10 +4,10 @@ import pytest
 
 from NoduleClassifierLib import Volume, classify
 from NoduleClassifierLib.cli.app import main
-from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.datasets.manifest import read_manifest
+from NoduleClassifierLib.datasets.prepare_manifest import prepare_manifest
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.preparation.from_manifest import prepare_manifest
 from shapes import write_study
 
 

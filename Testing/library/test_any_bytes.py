@@ -15,11 +15,11 @@ from NoduleClassifierLib import InputError, Mask, Point, Volume, classify, read_
 from NoduleClassifierLib.core.block import cut_block
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.mark_files import read_marks
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS
+from NoduleClassifierLib.inference.bundled import CLASSIFIERS
 from NoduleClassifierLib.inference.loading import load_classifier
-from NoduleClassifierLib.reports.folder import read_case
+from NoduleClassifierLib.reports.export_folder import read_case
 
 CLICK = Point((-72, 18, 0))
 MARKUPS = [
@@ -64,7 +64,7 @@ def readers(lung, prepared, tmp_path_factory):
             read_ct(path), CLICK
         ),
         "m.mrk.json m.fcsv nodules.seg.nrrd nodules-seg.dcm 1-Nodule_1.nii.gz": lambda path: [
-            cut_block(small, roi) for roi in read_rois(path)
+            cut_block(small, roi) for roi in read_marks(path)
         ],
         "m.csv m.xlsx": use_rows,
         "model.json": lambda path: load_classifier(path.parent),

@@ -8,9 +8,9 @@ import pytest
 from matplotlib.image import imread
 
 from NoduleClassifierLib import Volume, classify, read_ct
-from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.reports.colors import OUTLINE_COLOR
+from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
 from shapes import ellipsoid
 from support import read_csv

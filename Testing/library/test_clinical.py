@@ -8,8 +8,8 @@ from NoduleClassifierLib import InputError, NoduleFacts, PatientFacts
 from NoduleClassifierLib.clinical.brock import brock
 from NoduleClassifierLib.clinical.fleischner import fleischner
 from NoduleClassifierLib.clinical.growth import growth
-from NoduleClassifierLib.clinical.inputs import Advice, Inputs
 from NoduleClassifierLib.clinical.lung_rads import exam_category, lung_rads
+from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs
 from NoduleClassifierLib.core.facts import NON_SOLID, PART_SOLID, SOLID, Earlier
 from NoduleClassifierLib.core.measurements import Measurements
 
@@ -17,7 +17,7 @@ BASELINE, LATER = PatientFacts(baseline=True), PatientFacts(baseline=False)
 
 
 def nodule(kind, mm, core=None, spiculated=False, benign_pattern=False, volume=100, **facts):
-    return Inputs(mm, mm, volume, kind, spiculated, core, benign_pattern, facts=NoduleFacts(**facts))
+    return RuleInputs(mm, mm, volume, kind, spiculated, core, benign_pattern, facts=NoduleFacts(**facts))
 
 
 def earlier(kind, mm, days=365, core=None, category=None):

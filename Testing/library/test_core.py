@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 from NoduleClassifierLib.core.block import cut_block
 from NoduleClassifierLib.core.encoding import digest, roi_from_json, roi_to_json
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.files import file_stem, replacing
-from NoduleClassifierLib.core.roi import Box, Mask, Point
+from NoduleClassifierLib.core.marks import Box, Mask, Point
 from NoduleClassifierLib.core.volume import Grid, Volume
+from NoduleClassifierLib.storage.files import file_stem, replacing
 from shapes import ellipsoid, reoriented
 
 GRID = Grid.axial((5, 6, 7), (2.5, 0.7, 0.8), (10, 20, 30))

@@ -16,9 +16,9 @@ from benchmarks.scanners import with_slices
 from dicom_files import compressed, ct_slices, enhanced, save
 from NoduleClassifierLib import InputError, Mask, Point, Status, Volume, classify, read_ct
 from NoduleClassifierLib.core.measurements import dice
-from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.core.volume import Grid
-from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.mark_files import read_marks
+from NoduleClassifierLib.imaging.phantom import NODULES
 from shapes import reoriented
 from support import assert_same_result, dicom_errors, read_seg
 
@@ -274,7 +274,7 @@ def test_each_kind_of_seg(lung, tmp_path, kind):
     hd.seg.Segmentation(slices, labels, kind, segments, hd.UID(), 1, hd.UID(), 1, *"abcd").save_as(
         tmp_path / "seg"
     )
-    for n, mask in enumerate(read_rois(tmp_path / "seg", read_ct(save(slices, tmp_path / "ct"))), 1):
+    for n, mask in enumerate(read_marks(tmp_path / "seg", read_ct(save(slices, tmp_path / "ct"))), 1):
         assert (mask.name, np.array_equal(mask.volume.mask_on(ct.grid).voxels, labels == n)) == (
             f"S{n}",
             True,

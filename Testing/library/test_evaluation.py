@@ -11,8 +11,8 @@ from sklearn import metrics
 from NoduleClassifierLib.core.characteristics import Agreement
 from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.evaluation.agreement import beating_a_constant
-from NoduleClassifierLib.evaluation.decisions import choose_threshold, fit_calibration
-from NoduleClassifierLib.evaluation.figures import estimate
+from NoduleClassifierLib.evaluation.calibration import choose_threshold, fit_calibration
+from NoduleClassifierLib.evaluation.metrics import estimate
 from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
 from NoduleClassifierLib.inference.model_card import Decision
 from NoduleClassifierLib.studies.leak import error_from_angle

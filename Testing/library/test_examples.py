@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from NoduleClassifierLib.training.augmentation import random_maps, turns, warp
-from NoduleClassifierLib.training.options import Options
-from NoduleClassifierLib.training.setup import Setup
+from NoduleClassifierLib.training.runs.options import Options
+from NoduleClassifierLib.training.runs.plan import RunPlan
 
 CPU = torch.device("cpu")
 
 
 def epoch(prepared, architecture, nodules, **options):
-    task = Setup.choose(prepared, architecture, Options(**options)).task(CPU)
+    task = RunPlan.choose(prepared, architecture, Options(**options)).task(CPU)
     return lambda: task.epoch(nodules)(slice(task.epoch_length(nodules)))
 
 

@@ -18,10 +18,10 @@ from NoduleClassifierLib import (
     export,
     read_ct,
 )
-from NoduleClassifierLib.core.phantom import NODULES
-from NoduleClassifierLib.imaging.roi_files import read_rois
-from NoduleClassifierLib.reports import dicom_sr
-from NoduleClassifierLib.reports.folder import read_case
+from NoduleClassifierLib.imaging.mark_files import read_marks
+from NoduleClassifierLib.imaging.phantom import NODULES
+from NoduleClassifierLib.reports.dicom import structured_report
+from NoduleClassifierLib.reports.export_folder import read_case
 from shapes import ellipsoid
 from support import dicom_errors, patient_clicks, read_csv, read_seg
 
@@ -44,7 +44,7 @@ def exported(data, patient_folder, tmp_path_factory):
 
 def test_both_segmentations_read_back_to_the_same_voxels(exported):
     ct, _, out, findings = exported
-    segments = read_rois(out / "nodules.seg.nrrd")
+    segments = read_marks(out / "nodules.seg.nrrd")
     for finding, in_seg, segment in zip(findings, read_seg(out, ct.grid), segments, strict=True):
         expected = finding.outline.mask_on(ct.grid).voxels
         assert np.array_equal(in_seg, expected)
@@ -61,7 +61,12 @@ def test_the_dicom_objects_are_valid_and_refer_to_the_images(exported):
     assert report.PatientID == seg.PatientID == "LIDC-IDRI-0003"
     groups = report.content.get_volumetric_roi_measurement_groups()
     assert [group.referenced_segment.referenced_segment_numbers for group in groups] == [[1], [2], [3]]
-    names = dicom_sr.LONG_AXIS, dicom_sr.VOLUME, dicom_sr.MODEL_PROBABILITY, dicom_sr.BROCK_RISK
+    names = (
+        structured_report.LONG_AXIS,
+        structured_report.VOLUME,
+        structured_report.MODEL_PROBABILITY,
+        structured_report.BROCK_RISK,
+    )
     expected = (
         33,
         findings[0].size.volume_mm3,
@@ -69,7 +74,7 @@ def test_the_dicom_objects_are_valid_and_refer_to_the_images(exported):
         100 * assess(case).nodules[0].brock_risk,
     )
     assert [groups[0].get_measurements(name)[0].value for name in names] == pytest.approx(expected)
-    assert not groups[2].get_measurements(dicom_sr.BROCK_RISK)
+    assert not groups[2].get_measurements(structured_report.BROCK_RISK)
 
 
 def test_the_report_is_one_file_in_which_names_stay_text(exported):

@@ -12,12 +12,12 @@ import pytest
 
 from dicom_files import ct_slices, save
 from NoduleClassifierLib import InputError, batch
-from NoduleClassifierLib.core.files import replacing
-from NoduleClassifierLib.core.processes import in_processes
+from NoduleClassifierLib.datasets import prepare_manifest as from_manifest
 from NoduleClassifierLib.datasets import row_runner
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.preparation import from_manifest
+from NoduleClassifierLib.processes import in_processes
+from NoduleClassifierLib.storage.files import replacing
 from shapes import edited, write_study
 from support import read_csv
 

@@ -8,8 +8,8 @@ from benchmarks.scanners import SCANNERS, with_slices
 from NoduleClassifierLib import Mask, Point, Status, Volume, classify
 from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.measurements import dice
-from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.core.volume import Grid
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import describe_case
 from shapes import ball_nodule, ellipsoid
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from NoduleClassifierLib import Box, InputError, Point, Volume, classify, read_ct
-from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Grid
-from NoduleClassifierLib.imaging.roi_files import read_rois
+from NoduleClassifierLib.imaging.mark_files import read_marks
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from shapes import reoriented
 from support import assert_same_result, read_csv
@@ -83,10 +83,10 @@ def test_coordinates_survive_any_placement_and_a_file(tmp_path_factory, name, de
 def test_a_file_of_marks_past_the_limits_is_refused(tmp_path):
     (path := tmp_path / "m.fcsv").write_text("1,1,2,3\n" * 1001)
     with pytest.raises(InputError, match="over 1000 marks"):
-        read_rois(path)
+        read_marks(path)
     os.truncate(path, 21_000_000)
     with pytest.raises(InputError, match="limit of 20 MB"):
-        read_rois(path)
+        read_marks(path)
 
 
 def nifti_header(shape, mm):
@@ -154,26 +154,26 @@ def test_markups_are_read_in_their_own_coordinates(tmp_path, system, sign):
     path = tmp_path / "m.mrk.json"
     path.write_text(json.dumps({"markups": [one | {"coordinateSystem": system} for one in markups]}))
     box = Box((1, 2, 3), (4, 5, 6), ((0, 1, 0), (-1, 0, 0), (0, 0, 1)))
-    assert read_rois(path) == [Point((1, 2, 3), "A"), Point((1, 2, 3)), box]
+    assert read_marks(path) == [Point((1, 2, 3), "A"), Point((1, 2, 3)), box]
 
 
 @pytest.mark.parametrize(("system", "x"), [("LPS", 1), ("RAS", -1), ("0", -1)])
 def test_fcsv(tmp_path, system, x):
     path = tmp_path / "m.fcsv"
     path.write_text(f'# CoordinateSystem = {system}\n1,{x},{2 * x},3,0,0,0,1,1,1,0,"A, left",,\n')
-    assert read_rois(path) == [Point((1, 2, 3), "A, left")]
+    assert read_marks(path) == [Point((1, 2, 3), "A, left")]
 
 
 def test_fcsv_from_a_spreadsheet_and_with_an_unplaced_point(tmp_path):
     rows = "# CoordinateSystem = LPS;;;", "1;1,5;2;3;0;0;0;1;1;1;0;A;;;2;0", "2;0;0;0;0;0;0;1;1;1;0;B;;;0;0"
     (tmp_path / "m.fcsv").write_text("\r\n".join(rows), encoding="utf-8-sig")
-    assert read_rois(tmp_path / "m.fcsv") == [Point((1.5, 2, 3), "A")]
+    assert read_marks(tmp_path / "m.fcsv") == [Point((1.5, 2, 3), "A")]
 
 
 def test_a_box_keeps_the_scale_in_its_orientation(tmp_path):
     box = {"type": "ROI", "center": [1, 2, 3], "size": [4, 5, 6], "orientation": [2, 0, 0, 0, 1, 0, 0, 0, 1]}
     (tmp_path / "m.mrk.json").write_text(json.dumps({"markups": [box]}))
-    assert read_rois(tmp_path / "m.mrk.json") == [Box((1, 2, 3), (8, 5, 6))]
+    assert read_marks(tmp_path / "m.mrk.json") == [Box((1, 2, 3), (8, 5, 6))]
 
 
 def test_one_label_on_a_finer_grid_may_mark_all_nodules(cli, phantom, phantom_file, tmp_path):
@@ -197,7 +197,7 @@ def test_each_label_is_a_nodule(tmp_path):
     labels = np.zeros(GRID.shape, np.uint8)
     labels[1, 1, 1:3], labels[4, 5, 5:8] = 2, 7
     write_volume(Volume(labels, GRID.affine), tmp_path / "m.nii.gz")
-    masks = read_rois(tmp_path / "m.nii.gz")
+    masks = read_marks(tmp_path / "m.nii.gz")
     assert [(mask.name, mask.volume.voxels.sum()) for mask in masks] == [("Label 2", 2), ("Label 7", 3)]
     assert masks[1].volume.grid.to_lps([0, 0, 0]) == pytest.approx(GRID.to_lps([4, 5, 5]))
 
@@ -205,4 +205,4 @@ def test_each_label_is_a_nodule(tmp_path):
 def test_a_ct_is_no_mask(tmp_path):
     write_volume(CT, tmp_path / "ct.nrrd")
     with pytest.raises(InputError, match="not a mask"):
-        read_rois(tmp_path / "ct.nrrd")
+        read_marks(tmp_path / "ct.nrrd")

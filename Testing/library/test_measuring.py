@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from NoduleClassifierLib import Box, Mask, NoduleFacts, Point, Status, Volume, assess, classify
-from NoduleClassifierLib.core import measuring
+from NoduleClassifierLib.core import measurements
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Grid
 from shapes import ellipsoid, scanned_ellipsoid
@@ -14,7 +14,7 @@ FINE = Grid.axial((61, 81, 81), (0.6, 0.6, 0.6), (-24, -24, -18))
 
 def measure(mask):
     """On a CT that shows no edge."""
-    return measuring.measure(Nodule(np.zeros(mask.voxels.shape), mask.voxels, mask.affine))
+    return measurements.measure(Nodule(np.zeros(mask.voxels.shape), mask.voxels, mask.affine))
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,12 @@ from NoduleClassifierLib.inference.loading import load_segmenter
 from NoduleClassifierLib.models.backbones import BACKBONES, GoogLeNet, ShortResNet18
 from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.imagenet import load_imagenet
-from NoduleClassifierLib.models.registry import ARCHITECTURES
 from NoduleClassifierLib.models.tmme import CONFIGURATIONS
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
-from NoduleClassifierLib.training.options import Options
-from NoduleClassifierLib.training.run import train
-from NoduleClassifierLib.training.setup import Setup
+from NoduleClassifierLib.training.architectures import ARCHITECTURES
+from NoduleClassifierLib.training.runs.options import Options
+from NoduleClassifierLib.training.runs.plan import RunPlan
+from NoduleClassifierLib.training.runs.train import train
 from shapes import ball_nodule
 
 AT_RANDOM = dict.fromkeys(BACKBONES)
@@ -76,7 +76,7 @@ def test_onnx_agrees_with_torch_and_can_be_fine_tuned(prepared, fits, tmp_path, 
         Options(folds=0, size=size, pretrained=AT_RANDOM, changes={"epochs": 1}),
     )
     network, settings, nodule = fits[0][1], card.preprocessing, ball_nodule(11, seed=99)
-    reopened = Setup.choose(prepared, None, Options(start_from=tmp_path)).new_network(0).eval()
+    reopened = RunPlan.choose(prepared, None, Options(start_from=tmp_path)).new_network(0).eval()
     ct = Volume(nodule.hu, nodule.affine)
     assert b"site-packages" not in (tmp_path / "network.onnx").read_bytes()
     with torch.no_grad():

@@ -13,8 +13,8 @@ from scipy.special import logit
 
 from NoduleClassifierLib import Box, Case, InputError, Mask, Point, Status, Volume, classify
 from NoduleClassifierLib.core.measurements import dice
-from NoduleClassifierLib.core.phantom import NODULES
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS, WEIGHTS
+from NoduleClassifierLib.imaging.phantom import NODULES
+from NoduleClassifierLib.inference.bundled import CLASSIFIERS, WEIGHTS
 from shapes import ellipsoid, reoriented
 from support import assert_same_result
 

@@ -11,7 +11,7 @@ from benchmarks.outlines import click_dice
 from NoduleClassifierLib import read_ct
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
+from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
 from support import ROOT, patient_clicks, read_csv
 

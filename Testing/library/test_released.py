@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from NoduleClassifierLib import assess, classify
-from NoduleClassifierLib.core.phantom import NODULES
 from NoduleClassifierLib.datasets.prepared import PreparedSet
-from NoduleClassifierLib.reports.folder import read_case
+from NoduleClassifierLib.imaging.phantom import NODULES
+from NoduleClassifierLib.reports.export_folder import read_case
 from support import RELEASED, drawn_masks, read_csv
 
 PINNED = json.loads(Path(__file__).with_name("pinned_outputs.json").read_text())

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.image import imread
 
 from NoduleClassifierLib import Mask, Volume, classify
-from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import percent
 
 

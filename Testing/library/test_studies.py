@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from NoduleClassifierLib.cli.evaluating import Scale, Study
-from NoduleClassifierLib.studies.run import STUDIES, run_study
-from NoduleClassifierLib.studies.scales import SCALES
-from NoduleClassifierLib.training.options import Options
+from NoduleClassifierLib.studies.catalog import STUDIES, run_study
+from NoduleClassifierLib.studies.sizes import SCALES
+from NoduleClassifierLib.training.runs.options import Options
 
 
 def rows(text):

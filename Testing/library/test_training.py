@@ -16,14 +16,14 @@ from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.evaluation.run_record import History, RunRecord
 from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
 from NoduleClassifierLib.training import loop
-from NoduleClassifierLib.training.assessment import Assessor
-from NoduleClassifierLib.training.classification import Classification
+from NoduleClassifierLib.training.classifier.task import Classification
 from NoduleClassifierLib.training.cluster import Cluster, join_cluster
-from NoduleClassifierLib.training.options import Options
-from NoduleClassifierLib.training.parent import Parent
-from NoduleClassifierLib.training.run import cross_validate, train
-from NoduleClassifierLib.training.schedule import Outcome
-from NoduleClassifierLib.training.setup import Setup
+from NoduleClassifierLib.training.runs.cross_validation import Outcome
+from NoduleClassifierLib.training.runs.fine_tuning import StartingModel
+from NoduleClassifierLib.training.runs.fold_decisions import FoldDecisions
+from NoduleClassifierLib.training.runs.options import Options
+from NoduleClassifierLib.training.runs.plan import RunPlan
+from NoduleClassifierLib.training.runs.train import cross_validate, train
 from shapes import ball_nodule
 from support import read_csv
 
@@ -33,7 +33,7 @@ CLI = "from NoduleClassifierLib.cli.app import main; main()"
 
 def folds_only(data, architecture, out, options, on_progress=lambda progress: None):
     with join_cluster("cpu") as cluster:
-        return cross_validate(Setup.choose(data, architecture, options), cluster, out, on_progress)
+        return cross_validate(RunPlan.choose(data, architecture, options), cluster, out, on_progress)
 
 
 def relabelled(data, change):
@@ -117,7 +117,7 @@ def test_kept_folds_are_models_that_are_blind_to_their_patients(cohort, tmp_path
 
 
 def test_a_fold_that_others_decide_for_ignores_its_own_scores(cohort):
-    setup = Setup.choose(cohort, "default", Options())
+    setup = RunPlan.choose(cohort, "default", Options())
 
     def decided(flipped_fold):
         outcomes = []
@@ -125,7 +125,7 @@ def test_a_fold_that_others_decide_for_ignores_its_own_scores(cohort):
             sign = -1 if split.fold == flipped_fold else 1
             scores = [{"logits": [[0, sign * (setup.labels[i] - 0.5)]]} for i in split.held_out]
             outcomes.append(Outcome(split, History(), [], scores))
-        return Assessor(setup, (), outcomes).decide(outcomes[0])
+        return FoldDecisions(setup, (), outcomes).decide(outcomes[0])
 
     assert decided(flipped_fold=0) == decided(flipped_fold=-1) != decided(flipped_fold=1)
 
@@ -223,10 +223,10 @@ def test_two_processes_learn_what_one_does(cohort, tmp_path):
 
 @pytest.mark.parametrize("name", ["tmme", "mvcnn", "segmenter"])
 def test_fine_tuning_starts_from_the_bundled_model(prepared, name):
-    from NoduleClassifierLib.inference.catalog import WEIGHTS
+    from NoduleClassifierLib.inference.bundled import WEIGHTS
     from NoduleClassifierLib.inference.network import Network
 
-    setup = Setup.choose(prepared, None, Options(start_from=name))
+    setup = RunPlan.choose(prepared, None, Options(start_from=name))
     inputs, _ = setup.task(torch.device("cpu")).epoch([0, 1])(slice(2))
     bundled = Network(WEIGHTS / name, setup.parent.card).logits(inputs.numpy())
     assert all(parameter.requires_grad for parameter in setup.new_network(0).parameters())
@@ -243,7 +243,7 @@ def test_fine_tuning_learns_new_labels_and_tests_only_on_new_patients(prepared, 
     record = folds_only(opposite, None, tmp_path / "second", second)
     assert {one.subject.patient_id for one in record.predictions} == {f"p{n}" for n in range(6, 24)}
     assert all(one.answers["model"].predicted == one.subject.label for one in record.predictions)
-    assert {"p0", "lidc-idri-0003"} <= Parent.open(tmp_path / "first").patients
+    assert {"p0", "lidc-idri-0003"} <= StartingModel.open(tmp_path / "first").patients
     with pytest.raises(InputError, match="learned from all these patients"):
         train(prepared.folder, None, tmp_path / "third", second)
 

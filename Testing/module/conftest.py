@@ -59,7 +59,7 @@ def results(panel):
 
 @pytest.fixture
 def ct(panel):
-    from NoduleClassifierUi.sample import add_phantom
+    from NoduleClassifierUi.scene.sample import add_phantom
 
     node = add_phantom()
     panel.ui.ctSelector.setCurrentNode(node)

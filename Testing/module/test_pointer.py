@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from NoduleClassifierLib import Point, classify
-from NoduleClassifierLib.core.phantom import NODULES
-from NoduleClassifierLib.reports.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
+from NoduleClassifierLib.imaging.phantom import NODULES
+from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
 from shapes import ellipsoid
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from NoduleClassifierLib import NoduleFacts, read_ct
-from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import percent
 from support import dicom_errors, patient_clicks, read_csv, read_seg
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from NoduleClassifierLib import Status, classify
-from NoduleClassifierLib.core.phantom import NODULES
+from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.inference.catalog import CLASSIFIERS, SEGMENTER
+from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
 from shapes import ellipsoid
 
@@ -211,7 +211,7 @@ def test_a_saved_scene_opens_on_its_ct_without_scoring_again(
     slicer.mrmlScene.Clear()
     assert results() == []
     monkeypatch.setattr(panel.scoring.worker, "_send", lambda *request: pytest.fail("scored again"))
-    monkeypatch.setattr("NoduleClassifierUi.scoring.model_checksum", lambda folder: "newer weights")
+    monkeypatch.setattr("NoduleClassifierUi.scene.store.model_checksum", lambda folder: "newer weights")
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
     user.wait()
     assert panel.ui.ctSelector.currentNode().GetName() == "Second"
@@ -220,11 +220,11 @@ def test_a_saved_scene_opens_on_its_ct_without_scoring_again(
 
 
 def test_a_mark_that_two_cts_use_outlives_one(panel, ct, results, classify_node, slicer):
-    from NoduleClassifierUi.reading import Source
+    from NoduleClassifierUi.scene.stored_reading import MarkNode
 
     mark = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Nodule 1")
     mark.AddControlPoint([-62, 30, 9])
-    panel.scoring.add(Source(mark, is_own=True))
+    panel.scoring.add(MarkNode(mark, is_own=True))
     panel.ui.ctSelector.setCurrentNode(other := slicer.modules.volumes.logic().CloneVolume(ct, "Later"))
     results()
     assert not mark.GetDisplayVisibility()

@@ -17,7 +17,7 @@ def load_series(folder):
 
 def click_nodules(user, panel, clicks, field_mm=120):
     """The button for the first, and the shortcut for each next one."""
-    from NoduleClassifierUi.nodes import to_ras
+    from NoduleClassifierUi.scene.nodes import to_ras
     from NoduleClassifierUi.self_test import wait_for_results
 
     for n, click in enumerate(clicks):

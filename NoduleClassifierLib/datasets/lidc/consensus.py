@@ -11,7 +11,7 @@ from scipy.spatial import KDTree, distance
 
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.labels import Truth
-from NoduleClassifierLib.datasets.lidc.database import Annotation, Scan
+from NoduleClassifierLib.datasets.lidc.database import AnnotatedScan, Annotation
 
 _READERS = 4
 _SHRINK, _SMALLEST_REACH = 0.9, 0.1
@@ -31,13 +31,13 @@ class LidcNodule:
         return Truth(ratings=ratings.pop("malignancy"), characteristics=ratings)
 
 
-def find_nodules(scan: Scan) -> list[LidcNodule]:
+def find_nodules(scan: AnnotatedScan) -> list[LidcNodule]:
     """From the feet up."""
     groups = sorted(_group(scan), key=lambda group: fmean(one.points[:, 0].mean() for one in group))
     return [_consensus(group, scan.pixel_mm) for group in groups]
 
 
-def _group(scan: Scan) -> list[list[Annotation]]:
+def _group(scan: AnnotatedScan) -> list[list[Annotation]]:
     """Outlines that nearly touch are one nodule. The reach shrinks until no nodule has over four readers.
 
     As in pylidc, distances in voxels are compared with the slice thickness in millimetres.

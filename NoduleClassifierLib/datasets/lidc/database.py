@@ -41,7 +41,7 @@ class Annotation:
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class AnnotatedScan:
     patient_id: str
     series_uid: str
     thickness_mm: float
@@ -59,7 +59,7 @@ def series_by_patient() -> dict[str, list[str]]:
     return dict(sorted(series.items()))
 
 
-def read_scans(patients: list[str]) -> Iterator[Scan]:
+def read_scans(patients: list[str]) -> Iterator[AnnotatedScan]:
     """Patient by patient. The tables have no indexes, so each is read in one pass."""
     wanted = f"patient_id IN ({', '.join('?' * len(patients))})"
     heights, contours = defaultdict(list), defaultdict(list)
@@ -84,7 +84,7 @@ def read_scans(patients: list[str]) -> Iterator[Scan]:
                 number, Annotation(number, dict(zip(_RATED, ratings, strict=True)), [])
             )
             own.contours.append(Contour(int(np.abs(slice_z - z).argmin()), pixels, not inclusion))
-        yield Scan(patient, uid, thickness, pixel, slice_z, list(annotations.values()))
+        yield AnnotatedScan(patient, uid, thickness, pixel, slice_z, list(annotations.values()))
 
 
 def _connect() -> sqlite3.Connection:

@@ -7,10 +7,10 @@ import numpy as np
 
 from NoduleClassifierLib.core.block import CONTEXT_MM
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.roi import Mask
+from NoduleClassifierLib.core.marks import Mask
 from NoduleClassifierLib.core.volume import Array, Volume
 from NoduleClassifierLib.datasets.lidc.consensus import LidcNodule
-from NoduleClassifierLib.datasets.lidc.database import Scan
+from NoduleClassifierLib.datasets.lidc.database import AnnotatedScan
 from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
@@ -21,7 +21,7 @@ _SAME_GAP_SHARE = 0.1
 class SeriesReader:
     """Decodes only the slices near nodules. So a gap elsewhere, as a few of the scans have, does no harm."""
 
-    def __init__(self, scan: Scan, files: Sequence[Path]) -> None:
+    def __init__(self, scan: AnnotatedScan, files: Sequence[Path]) -> None:
         # Of two slices at one height, the readers' outlines are taken to be on the first.
         images = (own for own in map(read_ct_image, files) if isinstance(own, CtImage) and own.frames)
         headers = sorted(images, key=lambda one: one.number)

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.files import files_below
 from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
+from NoduleClassifierLib.storage.files import files_below
 
 _MOST_LISTED, _MOST_NEIGHBOURS = 12, 40
 _FEWEST_SLICES = 4  # of a scan beside others; fewer are dose reports, key images or bolus tracking

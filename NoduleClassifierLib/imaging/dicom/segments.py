@@ -10,7 +10,7 @@ from pydicom.pixels.utils import iter_pixels, pixel_array
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_size
-from NoduleClassifierLib.core.roi import Mask, Roi
+from NoduleClassifierLib.core.marks import Mark, Mask
 from NoduleClassifierLib.core.volume import Array, Volume
 from NoduleClassifierLib.imaging.dicom.frames import Frame, frame_count, group, parsing, read_frame
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
@@ -18,7 +18,7 @@ from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 _OFF_SLICE = 0.25  # of the spacing
 
 
-def read_segments(path: Path, series: DicomSeries | None) -> list[Roi]:
+def read_segments(path: Path, series: DicomSeries | None) -> list[Mark]:
     """`series` is the CT, if that came from DICOM."""
     with parsing(path):
         header = dcmread(path, stop_before_pixels=True)

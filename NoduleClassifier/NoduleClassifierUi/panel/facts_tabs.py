@@ -1,0 +1,133 @@
+"""The tabs where the reader gives facts about the patient and the chosen nodule."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from NoduleClassifierLib.clinical.assessment import NoduleAssessment
+from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
+from NoduleClassifierLib.core import facts
+from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
+from NoduleClassifierLib.reports.advice import TITLES
+from NoduleClassifierUi.panel.facts_form import FactsForm
+from NoduleClassifierUi.scene.entries import Entry
+from NoduleClassifierUi.scene.store import Scoring
+
+UserAction = Callable[[], AbstractContextManager[None]]
+
+_ONLY_FOR = {
+    facts.LUNG_RADS: {"baseline", "incomplete", "other_finding", "suspicious", "new", "earlier_category"},
+    facts.FLEISCHNER: {"high_risk", "cancer_or_immunosuppression"},
+}
+_FLAGS = ("incomplete", "other_finding", "lymph_node", "suspicious")  # they count only when set
+
+
+class FactsTabs:
+    def __init__(self, ui: Any, scoring: Scoring, user_action: UserAction) -> None:
+        self.ui, self._scoring, self._user_action = ui, scoring, user_action
+        self._entry: Entry | None = None
+        self._words: dict[str | bool, str] = {
+            True: _("yes"),
+            False: _("no"),
+            "female": _("female"),
+            "male": _("male"),
+            facts.SOLID: _("solid"),
+            facts.PART_SOLID: _("part-solid"),
+            facts.NON_SOLID: _("non-solid"),
+            facts.LUNG_RADS: _("{guideline} (screening)").format(guideline=TITLES[facts.LUNG_RADS]),
+            facts.FLEISCHNER: _("{guideline} (incidental)").format(guideline=TITLES[facts.FLEISCHNER]),
+        }
+        self.patient = FactsForm(ui.patientForm, PatientFacts, _patient_rows(), self._words, self._on_patient)
+        self.nodule = FactsForm(ui.noduleForm, NoduleFacts, _nodule_rows(), self._words, self._on_nodule)
+        ui.resetAxesButton.connect("clicked()", self._reset_axes)
+
+    def show(self, entry: Entry | None, nodule: NoduleAssessment | None) -> None:
+        self._entry, patient = entry, self._scoring.patient
+        own = entry.note.facts if entry else NoduleFacts()
+        hidden = {name for one, names in _ONLY_FOR.items() if one != patient.guideline for name in names}
+        hidden |= set() if patient.guideline else {"benign_pattern", "lymph_node"}
+        hidden |= set() if nodule and nodule.type == facts.PART_SOLID else {"core_mm"}
+        hidden |= {"new"} if nodule and nodule.growth else {"earlier_category"}
+        hidden |= {"new"} if patient.baseline else set()
+        advice = (nodule.brock, nodule.guideline) if nodule and patient.to_json() else ()
+        missing = {name for one in advice if one for name in one.missing}
+        otherwise = dict.fromkeys(_FLAGS, _("not set")) | {"guideline": _("none")} | self._predicted(entry)
+        self.patient.show(patient, hidden, missing, otherwise)
+        self.nodule.show(own, hidden, missing, otherwise)
+        self.ui.patientForm.enabled = self._scoring.ct is not None
+        self.ui.noduleForm.enabled = entry is not None
+        self.ui.resetAxesButton.visible = own.axes is not None
+
+    def _predicted(self, entry: Entry | None) -> dict[str, str]:
+        if not (entry and (finding := entry.finding) and finding.size):
+            return {}
+        inputs = RuleInputs.of(replace(finding, facts=NoduleFacts()))
+        predicted = {
+            "type": inputs.type,
+            "spiculated": inputs.spiculated,
+            "benign_pattern": inputs.benign_pattern,
+        }
+        words = {
+            name: _("predicted: {value}").format(value=self._words[value])
+            for name, value in predicted.items()
+            if value is not None
+        }
+        if finding.dense_part_mm:
+            words["core_mm"] = _("measured: {size}").format(size=finding.dense_part_mm)
+        if finding.facts.earlier and finding.facts.earlier.category:
+            words["earlier_category"] = _("from its CT: {value}").format(value=finding.facts.earlier.category)
+        return words
+
+    def _on_patient(self, name: str, value: Any) -> None:
+        with self._user_action():
+            self._scoring.set_patient(replace(self._scoring.patient, **{name: value}))
+
+    def _on_nodule(self, name: str, value: Any) -> None:
+        self._change_nodule(**{name: value})
+
+    def _reset_axes(self) -> None:
+        self._change_nodule(long_axis_mm=None, short_axis_mm=None, axes=None)
+
+    def _change_nodule(self, **changes: Any) -> None:
+        with self._user_action():
+            if self._entry:
+                self._scoring.note(self._entry, facts=replace(self._entry.note.facts, **changes))
+
+
+def _patient_rows() -> dict[str, tuple[str, str]]:
+    return {
+        "guideline": (_("Guideline"), _("Brock's risk needs none.")),
+        "age": (_("Age"), _("In years.")),
+        "sex": (_("Sex"), _("For Brock's risk.")),
+        "family_history": (_("Family history"), _("Of lung cancer.")),
+        "emphysema": (_("Emphysema"), _("As seen on the CT.")),
+        "nodule_count": (_("Nodules in all"), _("In the whole scan, so at least as many as are marked.")),
+        "baseline": (_("First screening"), _("If not, say which nodules are new, and pair the others.")),
+        "incomplete": (_("Incomplete (0)"), _("The exam is incomplete, or infection is likely.")),
+        "other_finding": (_("Other finding (S)"), _("A significant finding that is not lung cancer.")),
+        "high_risk": (_("High risk"), _("Such as from heavy smoking or older age.")),
+        "cancer_or_immunosuppression": (
+            _("Cancer, low immunity"),
+            _("Known cancer or immunosuppression, where the guideline does not apply."),
+        ),
+    }
+
+
+def _nodule_rows() -> dict[str, tuple[str, str]]:
+    return {
+        "type": (_("Type"), _("Correct the prediction if you disagree.")),
+        "core_mm": (_("Solid core (mm)"), _("Its mean diameter. A new outline measures it again.")),
+        "spiculated": (_("Spiculated"), _("Correct the prediction if you disagree.")),
+        "upper_lobe": (_("Upper lobe"), _("For Brock's risk.")),
+        "benign_pattern": (_("Benign pattern"), _("Fat, or a benign pattern of calcification.")),
+        "lymph_node": (
+            _("Like a lymph node"),
+            _("Juxtapleural or perifissural, smooth, and of benign shape."),
+        ),
+        "suspicious": (_("More signs (4X)"), _("Further suspicious signs make a 3 or 4 a 4X.")),
+        "new": (_("New"), _("Since the last screening. If it is not, pair it under 'Earlier CT'.")),
+        "earlier_category": (_("Earlier category"), _("Its Lung-RADS category on the earlier CT.")),
+    }

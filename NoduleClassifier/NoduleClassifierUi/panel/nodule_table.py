@@ -1,0 +1,82 @@
+"""The list of nodules, and which of them is chosen."""
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from NoduleClassifierLib.reports.text import summary_cells
+from NoduleClassifierUi.scene.entries import Entry
+from NoduleClassifierUi.scene.store import Scoring
+from NoduleClassifierUi.views.navigation import centre_views_on
+
+
+class NoduleTable:
+    def __init__(self, ui: Any, scoring: Scoring, on_chosen: Callable[[], None]) -> None:
+        self.ui, self._scoring, self._on_chosen = ui, scoring, on_chosen
+        self._keys: list[str] = []
+        self._chosen: str | None = None
+        self._to_reveal: str | None = None
+        ui.noduleTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        ui.noduleTable.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
+        ui.noduleTable.connect("itemSelectionChanged()", self._on_picked)
+        ui.noduleTable.connect("cellClicked(int,int)", self._on_picked)  # the same row again jumps back
+        ui.noduleTable.connect("cellChanged(int,int)", self._on_renamed)
+        ui.renameButton.connect("clicked()", self._start_renaming)
+
+    @property
+    def chosen(self) -> Entry | None:
+        return next((entry for entry in self._scoring.entries if entry.mark.key == self._chosen), None)
+
+    def reveal(self, key: str) -> None:
+        """Choose a nodule, and centre the views on it once it has an outline."""
+        self._chosen = self._to_reveal = key
+        self._keys = [entry.mark.key for entry in self._scoring.entries]
+
+    def refresh(self) -> None:
+        entries, table = self._scoring.entries, self.ui.noduleTable
+        keys = [entry.mark.key for entry in entries]
+        new = [key for key in keys if key not in self._keys]
+        if new or self._chosen not in keys:
+            self._chosen = next(iter(new or keys), None)
+        self._keys = keys
+        table.blockSignals(True)
+        table.rowCount = len(entries)
+        for row, entry in enumerate(entries):
+            for column, text in enumerate(_cells(entry)):
+                # Cells that stay the same are left, so that typing a name goes on.
+                if not (item := table.item(row, column)):
+                    item = qt.QTableWidgetItem(text)
+                    if column:
+                        item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
+                    table.setItem(row, column, item)
+                elif item.text() != text:
+                    item.setText(text)
+        if table.currentRow() != (row := keys.index(self._chosen) if self._chosen else -1):
+            table.setCurrentCell(row, 0)
+        table.blockSignals(False)
+        if self.chosen and self.chosen.finding and self._chosen == self._to_reveal:
+            self._to_reveal = None
+            centre_views_on(self.chosen.finding)
+
+    def _on_picked(self) -> None:
+        if (row := self.ui.noduleTable.currentRow()) >= 0:
+            self.reveal(self._keys[row])
+            self._on_chosen()
+
+    def _start_renaming(self) -> None:
+        table = self.ui.noduleTable
+        table.editItem(table.item(table.currentRow(), 0))
+
+    def _on_renamed(self, row: int, column: int) -> None:
+        entry, name = self._scoring.entries[row], " ".join(self.ui.noduleTable.item(row, 0).text().split())
+        if entry.mark.source.is_own and name:
+            entry.mark.source.node.SetName(name)
+        self._scoring.note(entry, name="" if entry.mark.source.is_own else name)
+
+
+def _cells(entry: Entry) -> tuple[str, ...]:
+    if entry.finding:
+        return entry.name, *summary_cells(entry.finding)
+    return entry.name, "", "", "", "\N{HORIZONTAL ELLIPSIS}" if entry.waiting else _("no result")

@@ -1,0 +1,79 @@
+"""Marking a nodule with the pointer."""
+
+from collections.abc import Callable, Collection
+from itertools import count
+
+import slicer
+from slicer.i18n import tr as _
+
+from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
+from NoduleClassifierUi.scene.nodes import Node, views_showing
+
+POINT = "vtkMRMLMarkupsFiducialNode"
+BOX = "vtkMRMLMarkupsROINode"
+
+
+class Placing(slicer.util.VTKObservationMixin):
+    """`on_end` gets the new markup, or None if the user gave up."""
+
+    def __init__(self, on_end: Callable[[Node], None]) -> None:
+        super().__init__()
+        self._on_end = on_end
+        self.node: Node = None
+        self._users_persistence = 0
+
+    def start(self, node_class: str, ct: Node, names_in_use: Collection[str]) -> None:
+        self.stop()
+        names = (_("Nodule {number}").format(number=number) for number in count(1))
+        self.node = new_mark(node_class, next(name for name in names if name not in names_in_use))
+        # A click in a view of another scan would be scored on this one.
+        self.node.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in views_showing(ct)])
+        logic = slicer.app.applicationLogic()
+        selection, interaction = logic.GetSelectionNode(), logic.GetInteractionNode()
+        selection.SetReferenceActivePlaceNodeClassName(node_class)
+        selection.SetActivePlaceNodeID(self.node.GetID())
+        self._users_persistence = interaction.GetPlaceModePersistence()
+        interaction.SetPlaceModePersistence(0)
+        interaction.SetCurrentInteractionMode(interaction.Place)
+        self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._on_mode_change)
+
+    def stop(self) -> None:
+        if self.node:
+            interaction = slicer.app.applicationLogic().GetInteractionNode()
+            self.node.RemoveAllControlPoints()
+            interaction.SetCurrentInteractionMode(interaction.ViewTransform)
+
+    def _on_mode_change(self, interaction: Node, event: str) -> None:
+        if interaction.GetCurrentInteractionMode() == interaction.Place:
+            return
+        self.removeObservers()
+        interaction.SetPlaceModePersistence(self._users_persistence)
+        node, self.node = self.node, None
+        present = slicer.mrmlScene.IsNodePresent(node)
+        # A box shrinks to one control point, its centre, when its second corner is placed.
+        placed = node.GetNumberOfDefinedControlPoints() == node.GetNumberOfControlPoints() > 0
+        if present and placed and (node.IsA(POINT) or min(node.GetSize()) > 0):
+            node.GetDisplayNode().RemoveAllViewNodeIDs()
+            self._on_end(node)
+            return
+        if present:
+            slicer.mrmlScene.RemoveNode(node)
+        self._on_end(None)
+
+
+def new_mark(node_class: str, name: str) -> Node:
+    node = slicer.mrmlScene.AddNewNodeByClass(node_class, name)
+    node.CreateDefaultDisplayNodes()
+    display = node.GetDisplayNode()
+    # Nothing may cover the nodule.
+    display.SetPointLabelsVisibility(False)
+    display.SetPropertiesLabelVisibility(False)
+    display.SetFillOpacity(0)
+    display.SetGlyphType(display.Cross2D)
+    display.SetGlyphScale(1.5)
+    display.SetSelectedColor(OUTLINE_COLOR)
+    if node_class == POINT:
+        node.SetMaximumNumberOfControlPoints(1)
+    else:
+        display.SetInteractionHandleScale(1.5)
+    return node

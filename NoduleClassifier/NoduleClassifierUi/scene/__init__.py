@@ -1,0 +1,1 @@
+"""What the scene stores, and how its nodes become marks and results."""

@@ -1,0 +1,94 @@
+"""Findings drawn over their CT, in every slice view that shows it and in no other."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierUi.scene.nodes import Node, shows, view_to_lps
+from NoduleClassifierUi.views.labels import label_actor, legend_actor, place_beside, place_legend
+from NoduleClassifierUi.views.tint import tint_actor
+
+
+class Overlay(slicer.util.VTKObservationMixin):
+    """It adds nothing to the scene, and leaves the views' layers to the user."""
+
+    def __init__(self, on_view_change: Callable[[], None]) -> None:
+        super().__init__()
+        self._after_view_change, self._opacity = on_view_change, 1.0
+        self._ct: Node = None
+        self._findings: list[Finding] = []
+        self._views: dict[str, _ViewOverlay] = {}
+        self._layout = slicer.app.layoutManager()  # there is none without a main window
+        if self._layout:
+            self._layout.connect("layoutChanged(int)", self._draw_all)
+
+    def show(self, ct: Node, findings: Sequence[Finding], opacity: float) -> None:
+        self._ct, self._findings, self._opacity = ct, list(findings), opacity
+        self._draw_all()
+
+    def close(self) -> None:
+        self.show(None, [], 0)
+        self.removeObservers()
+        if self._layout:
+            self._layout.disconnect("layoutChanged(int)", self._draw_all)
+
+    def _draw_all(self) -> None:
+        self.removeObservers()
+        for name in self._layout.sliceViewNames() if self._layout else ():
+            widget = self._layout.sliceWidget(name)
+            for node in (widget.mrmlSliceNode(), widget.mrmlSliceCompositeNode()):
+                self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._on_view_change)
+            self._draw(name)
+
+    def _on_view_change(self, node: Node, event: str) -> None:
+        self._draw(node.GetLayoutName())
+        self._after_view_change()
+
+    def _draw(self, name: str) -> None:
+        if widget := self._layout.sliceWidget(name):
+            if name not in self._views:
+                self._views[name] = _ViewOverlay()
+            findings = self._findings if shows(widget.sliceLogic(), self._ct) else []
+            self._views[name].draw(widget, findings, self._opacity)
+
+
+class _ViewOverlay:
+    def __init__(self) -> None:
+        self._legend = legend_actor()
+        self._actors: list[Any] = []
+        self._made: dict[object, tuple[Any, Any]] = {}  # a tint and a label, by all that they show
+
+    def draw(self, widget: Any, findings: Sequence[Finding], opacity: float) -> None:
+        if not findings and not self._actors:
+            return
+        renderer = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer()
+        to_lps, view = (
+            view_to_lps(widget.mrmlSliceNode()),
+            np.array(widget.mrmlSliceNode().GetDimensions()[:2]),
+        )
+        known, self._made = self._made, {}
+        for finding in findings if np.linalg.det(to_lps) else ():
+            assert finding.outline
+            corners = np.linalg.solve(to_lps[:3, :3], (finding.outline.grid.corners() - to_lps[:3, 3]).T).T
+            low, high = np.maximum(corners.min(0)[:2], 0), np.minimum(corners.max(0)[:2], view)
+            if corners[:, 2].min() <= 0 < corners[:, 2].max() and (low < high).all():
+                key = finding.fingerprint, finding.name, opacity, to_lps.tobytes(), view.tobytes()
+                if key not in known:
+                    known[key] = tint_actor(finding, to_lps, low, high, opacity), label_actor(finding, to_lps)
+                    place_beside(known[key][1], renderer, low, high, view)
+                self._made[key] = known[key]
+        actors = [own[n] for n in (0, 1) for own in self._made.values()]
+        if any(finding.slices for finding in findings):
+            place_legend(self._legend, renderer, view)
+            actors.append(self._legend)
+        if actors != self._actors:
+            for actor in self._actors:
+                renderer.RemoveViewProp(actor)
+            for actor in actors:
+                renderer.AddViewProp(actor)
+            self._actors = actors
+            widget.sliceView().scheduleRender()

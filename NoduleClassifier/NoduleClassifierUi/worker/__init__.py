@@ -1,0 +1,1 @@
+"""The process that runs the models, and its queue."""

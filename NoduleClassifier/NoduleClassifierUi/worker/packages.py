@@ -1,0 +1,32 @@
+"""The Python packages that scoring and reports need."""
+
+import subprocess
+from pathlib import Path
+
+import slicer.packaging
+from slicer.i18n import tr as _
+
+from NoduleClassifierLib.core.errors import InputError
+
+_REQUIREMENTS = Path(__file__).resolve().parents[2] / "Resources" / "requirements.txt"
+
+
+def packages_present() -> bool:
+    return slicer.packaging.pip_check(slicer.packaging.load_requirements(_REQUIREMENTS))
+
+
+def ensure_packages() -> None:
+    """Slicer asks once before it installs anything, and shows the progress."""
+    try:
+        slicer.packaging.pip_ensure(
+            slicer.packaging.load_requirements(_REQUIREMENTS), requester="Nodule Classifier"
+        )
+    except RuntimeError as error:
+        message = _("ONNX Runtime and Jinja are needed. Press the button again, and accept the installation.")
+        raise InputError(message) from error
+    except subprocess.CalledProcessError as error:
+        message = _(
+            "ONNX Runtime and Jinja could not be installed. Go online and press the button again, or bring "
+            "their wheels and run: PythonSlicer -m pip install --no-index -f FOLDER onnxruntime jinja2"
+        )
+        raise InputError(message) from error

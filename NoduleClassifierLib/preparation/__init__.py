@@ -1,1 +1,0 @@
-"""`prepare`: from scans to a set that can be trained on without them."""

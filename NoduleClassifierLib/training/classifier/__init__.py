@@ -1,0 +1,1 @@
+"""Teaching networks to tell malignant nodules from benign ones."""

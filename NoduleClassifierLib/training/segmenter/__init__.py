@@ -1,0 +1,1 @@
+"""Teaching a network to outline the nodule under a click."""
