@@ -28,6 +28,7 @@ class NoduleClassifier(ScriptedLoadableModule):
             "Choose a chest CT and click a lung nodule. It is outlined and measured, and each of its slices "
             "is tinted by the chance that radiologists would rate it malignant. Add facts about the patient "
             "for Brock's risk, Lung-RADS or Fleischner, and export a report and DICOM objects. "
+            "Ctrl-click to correct an outline. "
             "Press N for the next nodule, and H to hide the overlay. "
             "Research software, not a medical device."
         )
@@ -40,10 +41,12 @@ class NoduleClassifier(ScriptedLoadableModule):
 
 class NoduleClassifierLogic(ScriptedLoadableModuleLogic):
     def __init__(self) -> None:
-        from NoduleClassifierUi.scene.store import Scoring  # not while Slicer starts
+        from NoduleClassifierUi.scene.store import SceneStore  # not while Slicer starts
+        from NoduleClassifierUi.worker.scoring import Scoring
 
         ScriptedLoadableModuleLogic.__init__(self)
-        self.scoring = Scoring()
+        self.store = SceneStore()
+        self.scoring = Scoring(self.store)
 
 
 class NoduleClassifierWidget(ScriptedLoadableModuleWidget):
@@ -52,7 +55,7 @@ class NoduleClassifierWidget(ScriptedLoadableModuleWidget):
 
         ScriptedLoadableModuleWidget.setup(self)
         self.logic = NoduleClassifierLogic()
-        self.panel = Panel(self.resourcePath("UI/NoduleClassifier.ui"), self.logic.scoring)
+        self.panel = Panel(self.resourcePath("UI/NoduleClassifier.ui"), self.logic.store, self.logic.scoring)
         self.layout.addWidget(self.panel.widget)
 
     def enter(self) -> None:
@@ -65,6 +68,7 @@ class NoduleClassifierWidget(ScriptedLoadableModuleWidget):
     def cleanup(self) -> None:
         self.panel.close()
         self.logic.scoring.close()
+        self.logic.store.close()
 
 
 class NoduleClassifierTest(ScriptedLoadableModuleTest):

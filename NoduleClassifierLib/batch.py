@@ -1,9 +1,10 @@
 """`batch`: one row of results for every row of a manifest."""
 
+import os
 import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,16 @@ from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.datasets.row_runner import require_marks, resume_rows
+from NoduleClassifierLib.imaging.nifti import is_unedited
 from NoduleClassifierLib.imaging.volume_files import write_mask
-from NoduleClassifierLib.inference.loading import load_classifier
+from NoduleClassifierLib.inference.loading import ModelName, Models, load_models
 from NoduleClassifierLib.pipeline import analyse
 from NoduleClassifierLib.reports.csv_file import class_columns, csv_writer
 from NoduleClassifierLib.reports.table_rows import COLUMNS, finding_cells
-from NoduleClassifierLib.storage.files import file_stem, workspace, writing
-from NoduleClassifierLib.storage.journal import Journal
+from NoduleClassifierLib.storage.atomic import not_ours, sole_writer, workspace, writing
+from NoduleClassifierLib.storage.files import file_stem
+from NoduleClassifierLib.storage.journal import Journal, Outcome
+from NoduleClassifierLib.storage.signed_rows import CHECKSUM_COLUMN, is_signed_table, row_checksum
 
 
 def run_batch(
@@ -28,8 +32,10 @@ def run_batch(
     out: Path,
     *,
     source: MarkSource | None = None,
-    model: str | Path = "default",
+    model: ModelName = "default",
+    segmenter: ModelName | None = None,
     masks: Path | None = None,
+    overwrite: bool = False,
     workers: int | None = None,
     on_row: Callable[[], None] = lambda: None,
 ) -> Counter[Status]:
@@ -38,52 +44,77 @@ def run_batch(
     Earlier results and masks stay as they are until all rows are done. The same call resumes.
     """
     require_marks(rows, source)
-    _protect_inputs(rows, [out, *(masks / _mask_name(row) for row in rows if masks)])
-    classifier, statuses = load_classifier(model), Counter[Status]()
-    with writing(out):
-        if out.is_dir():
-            raise InputError(f"{out} is a folder. Give --out the name of a CSV file.")
-        unfinished = workspace(out, "batch")
-    with writing(masks or out):
-        new_masks = masks and workspace(masks / out.name, "masks")
-    results = resume_rows(
-        rows,
-        source,
-        partial(_score, model, new_masks),
-        Journal(unfinished),
-        (classifier.info, masks),
-        workers=workers,
-        on_row=on_row,
-        is_kept=lambda row, cells: (
-            not (new_masks and cells["has_mask"]) or (new_masks / _mask_name(row)).exists()
-        ),
-    )
-    columns = [*COLUMNS, *class_columns(classifier.card.classes)]
-    with_mask = set()
-    with csv_writer(out, ["nodule_id", *columns]) as write:
-        for row, cells in results:
-            if isinstance(cells, InputError):
-                cells = finding_cells(Finding.refused(row.nodule_id, cells), classifier.info)
-            write([row.nodule_id, *map(cells.get, columns)])
-            statuses[Status(str(cells["status"]))] += 1
-            if cells.get("has_mask"):
-                with_mask.add(row.line)
-        if statuses[Status.UNREADABLE] == len(rows) and out.exists():
-            raise InputError(
-                f"No row could be read, so {out} stays as it is. Check that the scans are there."
-            )
-    if new_masks:
-        _move_masks(rows, with_mask, new_masks)
-    shutil.rmtree(unfinished)
+    mask_files = [masks / _mask_name(row) for row in rows if masks and not row.fault]
+    _protect_inputs(rows, [out, *mask_files])
+    models = load_models(model, segmenter)
+    with ExitStack() as locks:
+        with writing(out):
+            if out.is_dir():
+                raise InputError(f"{out} is a folder. Give `out` the name of a CSV file.")
+        locks.enter_context(sole_writer(out.parent, out.name))
+        if masks:
+            locks.enter_context(sole_writer(masks))
+        if not overwrite:
+            _require_ours(out, mask_files)
+        with writing(masks or out):
+            unfinished, new_masks = workspace(out, "batch"), masks and workspace(masks / out.name, "masks")
+        results = resume_rows(
+            rows,
+            source,
+            partial(_score, model, segmenter, new_masks),
+            Journal(unfinished),
+            (models.info, masks),
+            workers=workers,
+            on_row=on_row,
+            is_kept=lambda row, cells: (
+                not (new_masks and cells["has_mask"]) or (new_masks / _mask_name(row)).exists()
+            ),
+        )
+        statuses, with_mask = _write_table(results, models, out)
+        if new_masks:
+            _move_masks(rows, with_mask, new_masks)
+        shutil.rmtree(unfinished)
     return statuses
 
 
-def _score(model: str | Path, masks: Path | None, row: Row, ct: Scan, mark: Mark) -> dict[str, Any]:
-    classifier = load_classifier(model)
-    finding = analyse(ct, mark, classifier)
+def _write_table(
+    results: Iterable[tuple[Row, Outcome]], models: Models, out: Path
+) -> tuple[Counter[Status], set[int]]:
+    """Returns how many rows have each status, and the lines of those with a mask."""
+    columns = [*COLUMNS, *class_columns(models.classifier.card.classes)]
+    statuses, with_mask = Counter[Status](), set()
+    with csv_writer(out, ["nodule_id", *columns, CHECKSUM_COLUMN]) as write:
+        for row, cells in results:
+            if isinstance(cells, InputError):
+                cells = finding_cells(Finding.refused(row.nodule_id, cells), models.info)
+            values = [row.nodule_id, *map(cells.get, columns)]
+            write([*values, row_checksum(values)])
+            statuses[Status(str(cells["status"]))] += 1
+            if cells.get("has_mask"):
+                with_mask.add(row.line)
+        if set(statuses) == {Status.UNREADABLE} and out.exists():
+            raise InputError(
+                f"No row could be read, so {out} stays as it is. Check that the scans are there."
+            )
+    return statuses, with_mask
+
+
+def _require_ours(table: Path, masks: Sequence[Path]) -> None:
+    if os.path.lexists(table) and not is_signed_table(table):
+        raise not_ours(table, "is not as a batch wrote it")
+    for mask in masks:
+        if os.path.lexists(mask) and not is_unedited(mask):
+            raise not_ours(mask, "is not as a batch wrote it")
+
+
+def _score(
+    model: ModelName, segmenter: ModelName | None, masks: Path | None, row: Row, ct: Scan, mark: Mark
+) -> dict[str, Any]:
+    models = load_models(model, segmenter)
+    finding = analyse(ct, mark, models)
     if masks and finding.outline:
         write_mask(finding.outline, ct.grid, masks / _mask_name(row))
-    return finding_cells(finding, classifier.info) | {"has_mask": finding.outline is not None}
+    return finding_cells(finding, models.info) | {"has_mask": finding.outline is not None}
 
 
 def _move_masks(rows: Sequence[Row], with_mask: set[int], unfinished: Path) -> None:

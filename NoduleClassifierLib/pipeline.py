@@ -5,27 +5,21 @@ from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
-from scipy import ndimage
 
-from NoduleClassifierLib.core.block import cut_block, require_slices
-from NoduleClassifierLib.core.encoding import digest
+from NoduleClassifierLib.core.block import Block, WiderBlockNeeded, cut_block, widen
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
-from NoduleClassifierLib.core.marks import WIDEST_GAP_MM, Box, Mark, Mask, Point
-from NoduleClassifierLib.core.measurements import Measurements, measure, measure_core
+from NoduleClassifierLib.core.marks import Mark, Mask, Segmenter
+from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM, Measurements, measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.volume import AIR_HU, Array, Scan, Volume
-from NoduleClassifierLib.inference.classifier import Classifier
-from NoduleClassifierLib.inference.loading import load_segmenter
-from NoduleClassifierLib.inference.slab_segmenter import Segmenter
-from NoduleClassifierLib.inference.threshold import outline_by_threshold
+from NoduleClassifierLib.core.volume import Scan, as_position
+from NoduleClassifierLib.inference.loading import Models
+from NoduleClassifierLib.inference.model_card import Limits
 
-SMALLEST_MM, LARGEST_MM, THICKEST_SLICE_MM = 3.0, 70.0, 5.0  # what LIDC-IDRI can teach
-_HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
 _CUT_OFF = "The outline reaches the edge of the scan or of the part searched, so the nodule may be larger."
-_BY_THRESHOLD = (
-    "The segmenter found no nodule in the box, so a threshold drew this outline and no probability is given. "
-    "Check the outline, or draw it as a segment."
+_MASS = f"At over {MASS_ABOVE_MM:.0f} mm this is a mass."
+_BARE_GEOMETRY = (
+    "The scan has 1 mm voxels and its origin at 0. If it has lost its geometry, all sizes are wrong."
 )
 
 
@@ -34,105 +28,115 @@ class Stage(StrEnum):
     SCORING = "scoring"
 
 
-def analyse(
-    ct: Scan,
-    mark: Mark,
-    classifier: Classifier,
-    on_stage: Callable[[Stage], None] = lambda stage: None,
-    segmenter: Segmenter | None = None,
-) -> Finding:
-    """`ct` is the whole scan or its `cut_block`. A mark that cannot be used gives a finding that says why."""
-    fingerprint = None
+def analyse(ct: Scan, mark: Mark, models: Models) -> Finding:
+    """A mark that cannot be used gives a finding that says why."""
     try:
         block = cut_block(ct, mark)
-        fingerprint = Fingerprint(digest(block, mark), classifier.info.checksum)
-        on_stage(Stage.OUTLINING)
-        nodule = _outline(ct, block, mark, segmenter)
     except InputError as error:
-        refusal = Finding(mark.name, error.status, str(error), fingerprint=fingerprint)
-        if fingerprint and isinstance(mark, Box) and error.status is Status.NO_NODULE:
-            nodule = outline_by_threshold(_axial_hu(block), mark)
-            return _measured(replace(refusal, message=_BY_THRESHOLD), nodule, block)
-        return refusal
-    finding = Finding(mark.name, outline_given=isinstance(mark, Mask), fingerprint=fingerprint)
-    finding = _measured(finding, nodule, block)
-    size = finding.measurements
-    assert size
-    if reason := _why_no_model_applies(size, block):
-        return replace(finding, status=Status.OUT_OF_RANGE, message=f"No probability is given: {reason}.")
-    on_stage(Stage.SCORING)
-    return classifier.score(nodule, replace(finding, message=_CUT_OFF if size.lower_bound else ""))
+        return Finding.refused(mark.name, error)
+    try:
+        return analyse_block(block, mark, models)
+    except WiderBlockNeeded:
+        return analyse_block(widen(block, ct, mark), mark, models)
 
 
-def compare(ct: Scan, finding: Finding, classifiers: Sequence[Classifier]) -> Finding:
+def analyse_block(
+    block: Block, mark: Mark, models: Models, on_stage: Callable[[Stage], None] = lambda stage: None
+) -> Finding:
+    """For a caller that has only the block, as Slicer's worker does. It may raise `WiderBlockNeeded`."""
+    finding = Finding(
+        mark.name, outline_given=mark.is_outline, fingerprint=Fingerprint(block.digest, models.info.checksum)
+    )
+    on_stage(Stage.OUTLINING)
+    try:
+        nodule = _outline(block, mark, models.segmenter)
+    except InputError as error:
+        return replace(finding, status=error.status, message=str(error))
+    at_edge = block.ends_at(nodule.outline)
+    size = replace(measure(nodule), lower_bound=at_edge or nodule.is_cut_off)
+    center = nodule.outline.grid.to_lps(np.argwhere(nodule.outline.voxels).mean(0))
+    finding = replace(
+        finding,
+        measurements=size,
+        dense_part_mm=measure_core(nodule),
+        outline=nodule.outline,
+        position=as_position(center.round(2)),
+    )
+    if nodule.doubt:
+        finding = replace(finding, status=nodule.doubt.status, message=nodule.doubt.message)
+    elif reason := _why_no_model_applies(size, block, models.classifier.card.limits):
+        finding = replace(finding, status=Status.OUT_OF_RANGE, message=f"No probability is given: {reason}.")
+    else:
+        on_stage(Stage.SCORING)
+        finding = models.classifier.score(nodule, finding)
+    cautions = {
+        _MASS: size.is_mass and not nodule.doubt,
+        _CUT_OFF: at_edge,
+        _BARE_GEOMETRY: block.has_bare_geometry,
+    }
+    for remark in (*nodule.remarks, *(text for text, applies in cautions.items() if applies)):
+        finding = finding.with_remark(remark)
+    return finding
+
+
+def compare(ct: Scan, finding: Finding, others: Sequence[Models]) -> Finding:
     """The finding, with what other models say of its outline."""
-    if finding.probability is None or finding.outline is None or not classifiers:
+    if finding.probability is None or finding.outline is None or not others:
         return finding
-    mask = Mask(finding.outline)
-    block = _axial_hu(cut_block(ct, mask))
-    nodule = Nodule(block.voxels, mask.volume.mask_on(block.grid).voxels, block.affine)
+    return compare_in_block(cut_block(ct, Mask(finding.outline)), finding, others)
+
+
+def compare_in_block(block: Block, finding: Finding, others: Sequence[Models]) -> Finding:
+    assert finding.outline and finding.measurements
+    ct = block.axial_hu()
+    nodule = Nodule(ct.voxels, finding.outline.mask_on(ct.grid).voxels, ct.affine)
     comparisons = []
-    for classifier in classifiers:
-        probability = classifier.score(nodule, finding).probability
-        assert probability is not None
-        comparisons.append(Comparison(classifier.info, probability))
+    for models in others:
+        applies = not _why_no_model_applies(finding.measurements, block, models.classifier.card.limits)
+        probability = models.classifier.score(nodule, finding).probability if applies else None
+        comparisons.append(Comparison(models.info, probability))
     return replace(finding, comparisons=tuple(comparisons))
 
 
-def outline_nodule(ct: Scan, mark: Mark) -> Nodule:
-    """The nodule on axial slices: a mask as it was given, anything else through the segmenter."""
-    return _outline(ct, cut_block(ct, mark), mark)
-
-
-def _outline(ct: Scan, block: Volume, mark: Mark, segmenter: Segmenter | None = None) -> Nodule:
-    axial = _axial_hu(block)
-    if isinstance(mark, Mask):
-        nodule = Nodule(axial.voxels, _given_mask(mark, axial), axial.affine)
-    else:
-        require_slices(ct, mark.position if isinstance(mark, Point) else mark.corners())
-        nodule = (segmenter or load_segmenter()).outline(axial, mark)
-    require_slices(ct, nodule.outline.grid.corners())
+def outline_nodule(ct: Scan, mark: Mark, segmenter: Segmenter) -> Nodule:
+    """For training: the nodule on axial slices, with all that a model may want to see around it."""
+    block = cut_block(ct, mark)
+    try:
+        nodule = _outline(block, mark, segmenter)
+        if (
+            block.can_widen
+            and max(nodule.outline.grid.spacing * nodule.outline.grid.shape) > 2 * MASS_ABOVE_MM
+        ):
+            raise WiderBlockNeeded
+    except WiderBlockNeeded:
+        nodule = _outline(widen(block, ct, mark), mark, segmenter)
+    if nodule.doubt:
+        raise InputError(nodule.doubt.message, nodule.doubt.status)
     return nodule
 
 
-def _measured(finding: Finding, nodule: Nodule, block: Volume) -> Finding:
-    size = replace(measure(nodule), lower_bound=_reaches_edge(nodule.outline, block))
-    return replace(finding, measurements=size, dense_part_mm=measure_core(nodule), outline=nodule.outline)
+def _outline(block: Block, mark: Mark, segmenter: Segmenter) -> Nodule:
+    block.require_slices(mark.anchors())
+    ct = block.axial_hu()
+    if block.can_widen and mark.may_lie_in_a_mass(ct):
+        raise WiderBlockNeeded
+    nodule = mark.outline(ct, segmenter)
+    if block.can_widen and mark.is_too_far_from_the_end_of(nodule):
+        raise WiderBlockNeeded
+    block.require_slices(nodule.outline.grid.corners())
+    return nodule
 
 
-def _why_no_model_applies(size: Measurements, block: Volume) -> str:
+def _why_no_model_applies(size: Measurements, block: Block, limits: Limits) -> str:
     """Values are compared as they are shown."""
-    thickness, length = round(block.grid.spacing.max(), 1), round(size.long_axis_mm, 1)
-    if thickness > THICKEST_SLICE_MM:
-        return f"the slices are {thickness} mm apart, and the models apply up to {THICKEST_SLICE_MM:.0f} mm"
-    if length > LARGEST_MM:
-        return f"this is a mass of {length} mm, and the models apply up to {LARGEST_MM:.0f} mm"
-    if length < SMALLEST_MM:
-        return f"the nodule measures {length} mm, and the models apply from {SMALLEST_MM:.0f} mm"
-    return ""
-
-
-def _reaches_edge(outline: Volume, block: Volume) -> bool:
-    indices = block.grid.to_index(outline.grid.to_lps(np.argwhere(outline.voxels)))
-    return bool(((indices < 0.5) | (indices > np.array(block.voxels.shape) - 1.5)).any())
-
-
-def _axial_hu(block: Volume) -> Volume:
-    hu = block.voxels if block.voxels.dtype == np.int16 else block.voxels.astype(np.float32)
-    hu = np.nan_to_num(hu.clip(*_HU_RANGE), copy=False, nan=AIR_HU)
-    return Volume(hu, block.affine).axial()
-
-
-def _given_mask(mark: Mask, ct: Volume) -> Array:
-    mask = mark.volume.mask_on(ct.grid)
-    tight = mask.trimmed()
-    if not tight.voxels.size:
-        raise InputError("The mask covers no voxel of the CT. Draw it on this scan.", Status.EMPTY_MASK)
-    reach = np.ceil(WIDEST_GAP_MM / ct.grid.spacing).astype(int) + 1
-    _, parts = ndimage.label(ndimage.maximum_filter(tight.voxels, reach), np.ones((3, 3, 3)))
-    if parts > 1:
-        raise InputError(
-            f"The mask has {parts} parts more than {WIDEST_GAP_MM:.0f} mm apart. "
-            "Give each nodule a label or segment of its own."
+    thickness, length = round(block.slice_thickness_mm, 1), round(size.long_axis_mm, 1)
+    if thickness > limits.thickest_slice_mm:
+        return (
+            f"the slices are {thickness} mm thick or apart, "
+            f"and the model applies up to {limits.thickest_slice_mm:g} mm"
         )
-    return mask.voxels
+    if length > limits.largest_mm:
+        return f"the lesion is {length} mm long, and the model applies up to {limits.largest_mm:g} mm"
+    if length < limits.smallest_mm:
+        return f"the nodule measures {length} mm, and the model applies from {limits.smallest_mm:g} mm"
+    return ""

@@ -66,3 +66,9 @@ def scanned_ellipsoid(diameters, spacing, center=(0.13, 0.21, 0.17), hu=30, degr
     seen = ndimage.gaussian_filter(-850 + (hu + 850) * share, (0, *(0.45 / spacing[1:])))
     affine = Grid.axial(tuple(shape), spacing, -(spacing * (shape - 1) / 2)[::-1]).affine
     return Volume(seen + np.random.default_rng(0).normal(0, 15, shape), affine), Volume(share >= 0.5, affine)
+
+
+def rescanned(ct):
+    """The same anatomy with other noise, as on another day."""
+    noise = np.random.default_rng(1).integers(-6, 7, ct.voxels.shape)
+    return Volume((ct.voxels + noise).astype(np.int16), ct.affine)

@@ -14,6 +14,7 @@ from NoduleClassifierLib.core.facts import PatientFacts
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
+from NoduleClassifierLib.storage.results import case_document
 from NoduleClassifierUi.panel.panel import Panel
 from NoduleClassifierUi.scene.nodes import to_ras
 from NoduleClassifierUi.scene.sample import add_phantom
@@ -46,7 +47,7 @@ def _voxel_count(finding: Finding | None) -> int:
 
 def _fresh_panel(test: unittest.TestCase) -> Panel:
     if slicer.app.testingEnabled() and not packages_present():  # Slicer then installs nothing
-        test.skipTest("ONNX Runtime and Jinja are not installed.")
+        test.skipTest("The packages are not installed.")
     slicer.mrmlScene.Clear()
     panel = slicer.util.getModuleWidget("NoduleClassifier").panel
     panel.ui.modelSelector.currentIndex = panel.ui.modelSelector.findText("default")
@@ -54,7 +55,7 @@ def _fresh_panel(test: unittest.TestCase) -> Panel:
 
 
 def read_the_sample(test: unittest.TestCase) -> None:
-    """SceneMark, edit an outline, give facts, save, reopen and export."""
+    """Mark, edit an outline, give facts, save, reopen and export."""
     panel = _fresh_panel(test)
     ui = panel.ui
     ui.sampleButton.click()
@@ -64,15 +65,15 @@ def read_the_sample(test: unittest.TestCase) -> None:
 
     ui.noduleTable.setCurrentCell(1, 0)
     before = _present(panel.table.chosen)
-    source, segment_id = as_segment(panel.scoring, before)
-    voxels = slicer.util.arrayFromSegmentBinaryLabelmap(source.node, segment_id, panel.scoring.ct)
+    source, segment_id = as_segment(panel.store, before)
+    voxels = slicer.util.arrayFromSegmentBinaryLabelmap(source.node, segment_id, panel.store.ct)
     test.assertEqual(voxels.sum(), _voxel_count(before.finding))
     voxels |= np.roll(voxels, 2, axis=2)
-    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, source.node, segment_id, panel.scoring.ct)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, source.node, segment_id, panel.store.ct)
     wait_for_results(panel)
-    test.assertEqual(_voxel_count(panel.scoring.entries[1].finding), voxels.sum())
+    test.assertEqual(_voxel_count(panel.store.entries[1].finding), voxels.sum())
 
-    panel.scoring.set_patient(
+    panel.store.set_patient(
         PatientFacts(
             "lung-rads", 65, "female", family_history=False, emphysema=True, nodule_count=3, baseline=True
         )
@@ -83,19 +84,19 @@ def read_the_sample(test: unittest.TestCase) -> None:
     upper_lobe.currentIndex = 1
     test.assertRegex(ui.adviceLabel.text, r"Lung-RADS v2022: 4B.*\n.*Brock risk of cancer: \d+\.\d%")
 
-    stored = _present(panel.scoring.case).to_json(with_outlines=True)
+    stored = case_document(_present(panel.store.case), with_outlines=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         test.assertTrue(slicer.mrmlScene.WriteToMRB(str(folder / "case.mrb")))
         slicer.mrmlScene.Clear()
         wait_for_results(panel)
         test.assertEqual((ui.noduleTable.rowCount, ui.adviceLabel.text), (0, ""))
-        with patch.object(panel.scoring.worker, "submit") as submit:
+        with patch.object(panel.scoring.queue, "_send") as submit:
             test.assertTrue(slicer.mrmlScene.ReadFromMRB(str(folder / "case.mrb")))
             slicer.app.processEvents()
-            panel.scoring.rescan()
+            panel.store.rescan()
         submit.assert_not_called()
-        test.assertEqual(_present(panel.scoring.case).to_json(with_outlines=True), stored)
+        test.assertEqual(case_document(_present(panel.store.case), with_outlines=True), stored)
         panel.export(folder)
         written = {path.name for path in (folder / "nodules-1").iterdir()}
         test.assertEqual(written, {"report.html", "nodules.csv", "results.json", "nodules.seg.nrrd"})
@@ -123,8 +124,8 @@ def score_marks_on_the_phantom(test: unittest.TestCase) -> None:
         ui.classifyButton.click()
     wait_for_results(panel)
 
-    test.assertEqual([entry.failure for entry in panel.scoring.entries], ["", "", ""])
-    findings = {entry.mark.name: _present(entry.finding) for entry in panel.scoring.entries}
+    test.assertEqual([entry.failure for entry in panel.store.entries], ["", "", ""])
+    findings = {entry.mark.name: _present(entry.finding) for entry in panel.store.entries}
     test.assertGreater(probability := _present(findings[spiculated.name].probability), 0.5)
     test.assertLess(_present(findings[smooth.name].probability), 0.5)
     test.assertAlmostEqual(_present(findings[smooth.name].size).long_axis_mm, smooth.diameter_mm, delta=0.3)

@@ -3,11 +3,12 @@
 import gc
 import io
 import sys
+import traceback
 
 import typer
 
 from NoduleClassifierLib.cli import classifying, data, evaluating, training
-from NoduleClassifierLib.cli.terminal import EXIT_REFUSED
+from NoduleClassifierLib.cli.terminal import EXIT_FAULT, EXIT_REFUSED, with_flags
 from NoduleClassifierLib.core.errors import InputError
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # at the usual 700, collecting is a tenth of a cold start
@@ -27,6 +28,7 @@ for command in (
     data.download,
     data.prepare,
     training.train,
+    training.combine,
     evaluating.evaluate,
     evaluating.study,
 ):
@@ -41,5 +43,14 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="nodule-classifier")
     except (InputError, OSError, MemoryError) as error:
         reason = "There is not enough memory. Crop the scan, or close other programs."
-        print(f"Error: {reason if isinstance(error, MemoryError) else error}", file=sys.stderr)
+        print(
+            f"Error: {reason if isinstance(error, MemoryError) else with_flags(str(error))}", file=sys.stderr
+        )
         sys.exit(EXIT_REFUSED)
+    except Exception:
+        traceback.print_exc()
+        print(
+            "Error: this is a fault of NoduleClassifier's, not of your input. Please report it.",
+            file=sys.stderr,
+        )
+        sys.exit(EXIT_FAULT)

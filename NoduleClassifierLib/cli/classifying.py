@@ -1,21 +1,22 @@
 """The commands that run models."""
 
 import json
-import math
 import sys
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from NoduleClassifierLib.cli.data import SourceOption, WorkersOption
-from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.cli.data import ConfirmOption, SegmenterOption, SourceOption, WorkersOption
+from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra, with_flags
+from NoduleClassifierLib.core.errors import InputError, LeftOutWarning, Status
 from NoduleClassifierLib.datasets.manifest import read_manifest
 
 if TYPE_CHECKING:
-    from NoduleClassifierLib.core.finding import Case
+    from NoduleClassifierLib.core.case import Case
 
 Model = Annotated[str, Option(metavar="NAME|FOLDER", help="default, tmme, mvcnn, or a model folder.")]
 
@@ -28,17 +29,20 @@ def demo(
 ) -> None:
     """Classify the nodules of a synthetic CT phantom, and write their pictures."""
     from NoduleClassifierLib import api
+    from NoduleClassifierLib.imaging.nifti import is_unedited
     from NoduleClassifierLib.imaging.phantom import NODULES, make_phantom
     from NoduleClassifierLib.imaging.volume_files import write_volume
-    from NoduleClassifierLib.reports.export_folder import require_unused
+    from NoduleClassifierLib.reports.export_folder import require_room
+    from NoduleClassifierLib.storage.atomic import require_unused
 
     phantom, phantom_file = make_phantom(), out / "synthetic-phantom.nii"
     clicks = [api.Point(nodule.center, f"Synthetic {nodule.name.lower()}") for nodule in NODULES]
     case = api.classify(phantom, *clicks, model=model)
-    if not phantom_file.exists():  # it marks the folder as the demo's own
-        require_unused(out, [click.name for click in clicks])
-    write_volume(phantom, phantom_file)
+    if not (phantom_file.exists() and is_unedited(phantom_file) and _holds_only_demo_results(out, case)):
+        require_unused([phantom_file])
+        require_room(out, [click.name for click in clicks])
     api.export(case, phantom, out, overwrite=True)
+    write_volume(phantom, phantom_file)
     print("A synthetic phantom, not a patient: these numbers only show how the product works.\n")
     _report(case, out)
 
@@ -48,6 +52,17 @@ def classify(
     point: Annotated[
         list[str] | None, Option(metavar="X,Y,Z", help="A click, in LPS mm. Repeatable.")
     ] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(metavar="[NODULE:]X,Y,Z", help="A place that belongs to the nodule. Repeatable."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="[NODULE:]X,Y,Z", help="A place that does not. Repeatable.")
+    ] = None,
+    tightness: Annotated[
+        float, Option(min=-1, max=1, help="Of the points' outlines: -1 loose, 1 tight.")
+    ] = 0,
+    confirm: ConfirmOption = False,
     roi: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A markup or segmentation. Repeatable.")
     ] = None,
@@ -55,6 +70,7 @@ def classify(
         str | None, Option(metavar="NUMBER|UID", help="Which one, if the folder holds several.")
     ] = None,
     model: Model = "default",
+    segmenter: SegmenterOption = None,
     compare: Annotated[
         list[str] | None, Option(metavar="NAME|FOLDER", help="Another model to show beside it. Repeatable.")
     ] = None,
@@ -63,7 +79,12 @@ def classify(
         Option(metavar="[NODULE:]NAME=VALUE", help="Like age=65 or guideline=lung-rads. Repeatable."),
     ] = None,
     earlier: Annotated[Path | None, Option(metavar="DIR", help="An earlier CT's --out.")] = None,
-    days: Annotated[int | None, Option(min=1, help="Since the earlier CT.")] = None,
+    days: Annotated[
+        int | None, Option(min=1, help="Since the earlier CT, if not as the DICOM dates say.")
+    ] = None,
+    same_patient: Annotated[
+        bool, Option("--same-patient", help="The two CTs' IDs are of one person.")
+    ] = False,
     pair: Annotated[
         list[str] | None, Option(metavar="NOW=THEN", help="A nodule's names on both CTs. Repeatable.")
     ] = None,
@@ -78,26 +99,32 @@ def classify(
 ) -> None:
     """Outline, measure and score the marked nodules of one CT."""
     from NoduleClassifierLib import api
-    from NoduleClassifierLib.cli.typed_values import parse_facts, parse_pairs
+    from NoduleClassifierLib.cli.typed_values import parse_facts, parse_pairs, parse_points
 
-    points = [api.Point(_parse_point(text)) for text in point or []]
+    points = parse_points(point or [], include or [], exclude or [], tightness)
     patient, facts = parse_facts(fact or [])
-    case = api.classify(
-        ct,
-        *points,
-        *roi or [],
-        series=series,
-        model=model,
-        compare=compare or [],
-        patient=patient,
-        facts=facts,
-        earlier=earlier,
-        pairs=parse_pairs(pair or []),
-        days=days,
-        out=out,
-        overwrite=overwrite,
-        identify=identify,
-    )
+    with warnings.catch_warnings(record=True, category=LeftOutWarning, action="always") as notes:
+        case = api.classify(
+            ct,
+            *points,
+            *roi or [],
+            series=series,
+            model=model,
+            compare=compare or [],
+            patient=patient,
+            facts=facts,
+            earlier=earlier,
+            pairs=parse_pairs(pair or []),
+            days=days,
+            same_patient=same_patient,
+            segmenter=segmenter,
+            confirm=confirm,
+            out=out,
+            overwrite=overwrite,
+            identify=identify,
+        )
+    for note in notes:
+        print(f"Note: {note.message}", file=sys.stderr)
     _report(case, out, as_json=as_json)
 
 
@@ -109,15 +136,26 @@ def batch(
     source: SourceOption = None,
     model: Model = "default",
     masks: Annotated[Path | None, Option(metavar="DIR", help="Write <nodule_id>.nii.gz here.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that no batch wrote, too.")] = False,
+    segmenter: SegmenterOption = None,
+    confirm: ConfirmOption = False,
     workers: WorkersOption = None,
 ) -> None:
     """Score every nodule of a manifest. Run it again to resume."""
     from NoduleClassifierLib.batch import run_batch
 
-    rows = read_manifest(manifest)
+    rows = read_manifest(manifest, confirm=confirm)
     with counting("Classifying", len(rows)) as advance:
         statuses = run_batch(
-            rows, out, source=source, model=model, masks=masks, workers=workers, on_row=advance
+            rows,
+            out,
+            source=source,
+            model=model,
+            segmenter=segmenter,
+            masks=masks,
+            overwrite=overwrite,
+            workers=workers,
+            on_row=advance,
         )
     print(f"Wrote {out}: {', '.join(f'{count} {status}' for status, count in statuses.most_common())}.")
     if statuses[Status.OK] < len(rows):
@@ -142,21 +180,19 @@ def models(
         print(f"{name}: {card.architecture}. {card.label_meaning}\n  {card.describe_figures()}")
 
 
-def _parse_point(text: str) -> tuple[float, float, float]:
-    try:
-        x, y, z = map(float, text.replace("\N{MINUS SIGN}", "-").strip(" ()[]").split(","))
-        if math.isfinite(x + y + z):
-            return x, y, z
-    except ValueError:
-        pass
-    raise InputError(f"'{text}' is not a point. Give three numbers in LPS mm, like --point=72.3,75.5,-189.")
+def _holds_only_demo_results(out: Path, case: "Case") -> bool:
+    from NoduleClassifierLib.reports.export_folder import read_case
+
+    with suppress(InputError):
+        return [found.name for found in read_case(out).findings] == [found.name for found in case.findings]
+    return False
 
 
 def _report(case: "Case", out: Path | None, *, as_json: bool = False) -> None:
     from NoduleClassifierLib.clinical.assessment import assessed_json
     from NoduleClassifierLib.reports.text import describe_case
 
-    print(json.dumps(assessed_json(case), indent=2) if as_json else describe_case(case))
+    print(json.dumps(assessed_json(case), indent=2) if as_json else with_flags(describe_case(case)))
     if out:
         print(f"The report and all results are in {out}", file=sys.stderr)
     if any(finding.status is not Status.OK for finding in case.findings):

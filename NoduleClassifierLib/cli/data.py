@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, progress_bars, require_extra
+from NoduleClassifierLib.cli.terminal import (
+    EXIT_INCOMPLETE,
+    counting,
+    progress_bars,
+    require_extra,
+    with_flags,
+)
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource
-from NoduleClassifierLib.datasets.manifest import MarkSource, read_manifest
+from NoduleClassifierLib.datasets.manifest import MarkSource, Row, read_manifest
 
 if TYPE_CHECKING:
     from NoduleClassifierLib.datasets.prepared import PreparedSet, Skipped
@@ -21,6 +27,10 @@ _FAILURES_IN_A_ROW = 3  # then it is the connection or the disk, not one series
 
 WorkersOption = Annotated[int | None, Option(min=1, help="Processes. By default up to one a core.")]
 SourceOption = Annotated[MarkSource | None, Option("--from", help="By default a row's mask, else its point.")]
+SegmenterOption = Annotated[str | None, Option(metavar="FOLDER", help="A segmenter of your own.")]
+ConfirmOption = Annotated[
+    bool, Option("--confirm", help="All are known nodules, even if one looks like a vessel.")
+]
 LabelColumnOption = Annotated[
     str | None, Option(metavar="NAME", help="The manifest's column of own labels, if not 'label'.")
 ]
@@ -54,7 +64,7 @@ def download(
                 failures, in_a_row = failures + 1, in_a_row + 1
                 if in_a_row == min(_FAILURES_IN_A_ROW, len(chosen)):
                     raise
-                print(error, file=sys.stderr)
+                print(with_flags(str(error)), file=sys.stderr)
             advance()
     if failures:
         raise typer.Exit(EXIT_INCOMPLETE)
@@ -68,6 +78,8 @@ def prepare(
     out: Annotated[Path, Option(metavar="SET", help="The folder to write.")],
     label_column: LabelColumnOption = None,
     diagnoses: Annotated[Path | None, Option(metavar="XLS", help="LIDC-IDRI's diagnosis sheet.")] = None,
+    segmenter: SegmenterOption = None,
+    confirm: ConfirmOption = False,
     workers: WorkersOption = None,
 ) -> None:
     """Cut nodules out of their scans, for training."""
@@ -78,7 +90,12 @@ def prepare(
     else:
         if diagnoses:
             raise InputError("--diagnoses is for a LIDC-IDRI folder. Give a manifest a 'diagnosis' column.")
-        data, skipped = _prepare_manifest(source, out, label_column, workers)
+        data, skipped = _prepare_manifest(
+            read_manifest(source, ("image", "patient_id"), label_column, confirm=confirm),
+            out,
+            segmenter,
+            workers,
+        )
     report_skipped(skipped)
     rule = LabelRule(LabelSource.default_for(record.truth for record in data.records))
     labels = Counter(rule.label(record.truth) for record in data.records)
@@ -92,18 +109,17 @@ def prepare(
 
 
 def report_skipped(skipped: Sequence["Skipped"]) -> None:
-    for one in skipped:
-        print(f"Left out '{one.name}': {one.reason}", file=sys.stderr)
+    for row in skipped:
+        print(f"Left out '{row.name}': {with_flags(row.reason)}", file=sys.stderr)
 
 
 def _prepare_manifest(
-    path: Path, out: Path, label_column: str | None, workers: int | None
+    rows: Sequence[Row], out: Path, segmenter: str | None, workers: int | None
 ) -> tuple["PreparedSet", list["Skipped"]]:
     from NoduleClassifierLib.datasets.prepare_manifest import prepare_manifest
 
-    rows = read_manifest(path, ("image", "patient_id"), label_column)
     with counting("Preparing", len(rows)) as advance:
-        return prepare_manifest(rows, out, workers=workers, on_row=advance)
+        return prepare_manifest(rows, out, segmenter=segmenter, workers=workers, on_row=advance)
 
 
 def _prepare_lidc(

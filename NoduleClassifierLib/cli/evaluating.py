@@ -8,7 +8,14 @@ import typer
 from typer import Argument, Option
 
 from NoduleClassifierLib.cli import training
-from NoduleClassifierLib.cli.data import LabelColumnOption, SourceOption, WorkersOption, report_skipped
+from NoduleClassifierLib.cli.data import (
+    ConfirmOption,
+    LabelColumnOption,
+    SegmenterOption,
+    SourceOption,
+    WorkersOption,
+    report_skipped,
+)
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.labels import LabelSource, Ties
@@ -22,6 +29,7 @@ class Study(StrEnum):
     ENSEMBLE = "ensemble"
     CHAINS = "chains"
     GRAPHS = "graphs"
+    HEAD = "head"
     STRATEGIES = "strategies"
     LEAK = "leak"
 
@@ -41,6 +49,8 @@ def evaluate(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier evaluation in --out.")] = False,
     source: SourceOption = None,
+    segmenter: SegmenterOption = None,
+    confirm: ConfirmOption = False,
     labels: Annotated[
         LabelSource | None, Option(help="By default the manifest's own, else the model's.")
     ] = None,
@@ -54,23 +64,24 @@ def evaluate(
 ) -> None:
     """Accuracy and AUC with intervals, beside diameter alone: of a run, or of a model on new nodules."""
     from NoduleClassifierLib.evaluation.evaluate import evaluate_model, evaluate_run
-    from NoduleClassifierLib.evaluation.summary import FILES
+    from NoduleClassifierLib.evaluation.summary import require_room
 
-    if out and not overwrite and any((out / name).exists() for name in FILES):
-        raise InputError(f"{out} already holds an evaluation. Choose another --out, or give --overwrite.")
+    if out and not overwrite:
+        require_room(out)
     if manifest is None:
-        if source or labels or ties or min_readers or label_column or include_seen:
+        if source or labels or ties or min_readers or label_column or include_seen or segmenter or confirm:
             raise InputError(
                 "A run is evaluated on the labels it was trained with. Give a manifest, or only --out."
             )
         evaluation = evaluate_run(Path(model))
     else:
-        rows = read_manifest(manifest, ("image", "patient_id"), label_column)
+        rows = read_manifest(manifest, ("image", "patient_id"), label_column, confirm=confirm)
         with counting("Classifying", len(rows)) as advance:
             evaluation = evaluate_model(
                 model,
                 rows,
                 source=source,
+                segmenter=segmenter,
                 labels=labels,
                 ties=ties,
                 min_readers=min_readers,
@@ -81,7 +92,7 @@ def evaluate(
     report_skipped(evaluation.skipped)
     print(evaluation.describe())
     if out:
-        evaluation.write(out)
+        evaluation.write(out, overwrite=overwrite)
     if evaluation.skipped:
         raise typer.Exit(EXIT_INCOMPLETE)
 
@@ -98,6 +109,9 @@ def study(
     repeats: Annotated[int | None, Option(min=1, help="In place of the scale's.")] = None,
     pretrained: training.PretrainedOption = None,
     device: training.DeviceOption = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a table in --out that was edited.")
+    ] = False,
 ) -> None:
     """Run an experiment of the papers, and print its table. Run it again to resume."""
     require_extra("train", *training.TRAINING_PACKAGES)
@@ -113,7 +127,14 @@ def study(
     overrides = {option: value for option, value in given.items() if value}
     with training.training_progress() as show:
         text = run_study(
-            name, prepared, out, scale=scale, overrides=overrides, epochs=epochs, on_progress=show
+            name,
+            prepared,
+            out,
+            scale=scale,
+            overrides=overrides,
+            epochs=epochs,
+            overwrite=overwrite,
+            on_progress=show,
         )
     if is_first_process():
         print(text)

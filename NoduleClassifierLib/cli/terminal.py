@@ -1,5 +1,6 @@
 """Exit codes, progress bars, and the check for an optional package."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -12,6 +13,13 @@ if TYPE_CHECKING:
 
 EXIT_INCOMPLETE = 1
 EXIT_REFUSED = 2
+EXIT_FAULT = 3
+_FLAGS = {"pairs": "pair"}  # where a parameter's name is not its flag's
+
+
+def with_flags(message: str) -> str:
+    """The library names a parameter as Python does, in backticks."""
+    return re.sub(r"`([a-z_]+)`", lambda name: "--" + _FLAGS.get(name[1], name[1]).replace("_", "-"), message)
 
 
 def require_extra(extra: str, *packages: str) -> None:

@@ -35,6 +35,7 @@ class Preset(StrEnum):
 
 
 SetArgument = Annotated[Path, Argument(metavar="SET", help="What 'prepare' wrote.")]
+OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace a model in --out.")]
 DeviceOption = Annotated[Device | None, Option(help="By default CUDA, where there is one.")]
 PretrainedOption = Annotated[
     list[str] | None,
@@ -72,9 +73,11 @@ def train(
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed repeats a run.")] = 0,
     device: DeviceOption = None,
     credit: Annotated[str, Option(help="Where the data comes from, for model.json.")] = "",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Cross-validate by patient, then fit on everything. Run it again to resume."""
     require_extra("train", *TRAINING_PACKAGES)
+    from NoduleClassifierLib.datasets.recognition import KnownPatients, series_key
     from NoduleClassifierLib.training.cluster import is_first_process
     from NoduleClassifierLib.training.runs import train as training_run
     from NoduleClassifierLib.training.runs.options import Options
@@ -98,7 +101,11 @@ def train(
         labels=labels,
         ties=ties,
         min_readers=min_readers,
-        excluded_patients={row.required("patient_id") for row in excluded},
+        excluded=KnownPatients(
+            frozenset(row.required("patient_id") for row in excluded),
+            frozenset(series_key(row.text("series_uid")) for row in excluded),
+        ),
+        overwrite=overwrite,
         folds=folds,
         repeats=repeats,
         only_fold=only_fold,
@@ -119,6 +126,17 @@ def train(
             print("The folds had no validation part: they did not stop early, and are uncalibrated.")
         if card.decision and not card.calibration:
             print("No nodules were spared for calibration, so its probabilities are uncalibrated.")
+
+
+def combine(
+    models: Annotated[list[str], Argument(metavar="NAME|FOLDER...", help="Two or more classifiers.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="The model folder to write.")],
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Make one model of several, such as a run's folds or unlike architectures."""
+    from NoduleClassifierLib.training.combine import combine as combine_models
+
+    print(f"Wrote {out}. {combine_models(models, out, overwrite=overwrite).describe_figures()}")
 
 
 def parse_pretrained(pairs: list[str] | None) -> dict[str, Path | None]:

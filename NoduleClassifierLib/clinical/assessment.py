@@ -1,18 +1,23 @@
 """All that the rules say about a case."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from NoduleClassifierLib.clinical.brock import brock
+from NoduleClassifierLib.clinical.contradictions import contradiction
 from NoduleClassifierLib.clinical.fleischner import fleischner
 from NoduleClassifierLib.clinical.growth import Growth, growth
 from NoduleClassifierLib.clinical.lung_rads import exam_category, lung_rads
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs
-from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.facts import FLEISCHNER, LUNG_RADS, Earlier, PatientFacts
-from NoduleClassifierLib.core.finding import Case, Finding
+from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.facts import FLEISCHNER, LUNG_RADS, Known, PatientFacts
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.storage.documents import to_document
+from NoduleClassifierLib.storage.results import case_document, signed
 
-_GUIDELINES = {LUNG_RADS: lung_rads, FLEISCHNER: fleischner}
+Guideline = Callable[[RuleInputs, PatientFacts], Advice]
+_GUIDELINES: dict[str, Guideline] = {LUNG_RADS: lung_rads, FLEISCHNER: fleischner}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class NoduleAssessment:
     brock: Advice
     guideline: Advice | None  # if the reader has chosen one
     growth: Growth | None
+    sources: dict[str, Known] = field(default_factory=dict)  # of the type and the other facts that were used
 
 
 @dataclass(frozen=True)
@@ -32,58 +38,79 @@ class Assessment:
 
 
 def assess(case: Case) -> Assessment:
-    patient, measured = case.patient, sum(finding.size is not None for finding in case.findings)
-    if patient.nodule_count and patient.nodule_count < measured:  # more have been marked since
+    """Apply Brock's model, the growth rule and the guideline that the patient's facts name.
+
+    >>> assess(case).exam.result
+    '4A'
+    """
+    patient = case.patient
+    if patient.nodule_count and patient.nodule_count < case.nodule_count:  # more have been marked since
         patient = replace(patient, nodule_count=None)
-    nodules = tuple(_assess(finding, patient) if finding.size else None for finding in case.findings)
-    advice = [(own and own.guideline) or Advice(rule="a mark has no measurements") for own in nodules]
+    nodules = tuple(assess_nodule(finding, patient) if finding.size else None for finding in case.findings)
+    advice = [
+        (finding.name, (nodule and nodule.guideline) or Advice(rule="it has no measurements"))
+        for finding, nodule in zip(case.findings, nodules, strict=True)
+    ]
     return Assessment(nodules, exam_category(advice, patient) if patient.guideline == LUNG_RADS else None)
 
 
-def pair(
-    finding: Finding, earlier: Finding, days: int, earlier_patient: PatientFacts | None = None
-) -> Finding:
-    """The finding with its counterpart of `days` before. That exam's facts give the category it had."""
-    if earlier.size is None:
-        raise InputError(f"'{earlier.name}' has no measurements on the earlier CT. Pair another nodule.")
-    then = RuleInputs.of(earlier)
-    category = lung_rads(then, earlier_patient or PatientFacts()).result or None
-    counterpart = Earlier(
-        earlier.name,
-        days,
-        then.mean_diameter_mm,
-        then.volume_mm3,
-        then.lower_bound,
-        then.type,
-        then.core_mm,
-        category,
-    )
-    return replace(finding, facts=replace(finding.facts, earlier=counterpart))
-
-
-def assessed_json(case: Case) -> dict[str, Any]:
+def assessed_json(case: Case, **more: object) -> dict[str, Any]:
     """`Case.to_json`, with what follows from it."""
-    document, assessment = case.to_json(), assess(case)
-    for entry, own in zip(document["nodules"], assessment.nodules, strict=True):
-        entry["assessment"] = own and asdict(own)
-    return document | {"exam": assessment.exam and asdict(assessment.exam)}
+    document, assessment = case_document(case), assess(case)
+    for entry, nodule in zip(document["nodules"], assessment.nodules, strict=True):
+        entry["assessment"] = to_document(nodule)
+    return signed(document | {"exam": to_document(assessment.exam)} | more)
 
 
-def _assess(finding: Finding, patient: PatientFacts) -> NoduleAssessment:
-    nodule = RuleInputs.of(finding)
+def assess_nodule(finding: Finding, patient: PatientFacts) -> NoduleAssessment:
+    nodule, guideline = RuleInputs.of(finding), _GUIDELINES.get(patient.guideline or "")
+    if obstacle := "it may be no nodule" if finding.is_in_doubt else contradiction(finding, patient):
+        none = Advice(rule=obstacle)
+        return NoduleAssessment(
+            nodule.type, nodule.core_mm, None, none, none if guideline else None, None, nodule.known
+        )
     risk, reason = brock(nodule, patient)
-    advice = _GUIDELINES[patient.guideline](nodule, patient) if patient.guideline else None
-    change = growth(nodule, finding.facts.earlier) if finding.facts.earlier else None
     return NoduleAssessment(
         nodule.type,
         nodule.core_mm,
         risk,
-        _cautioned(reason, nodule),
-        advice and _cautioned(advice, nodule),
-        change,
+        _if_cut_off(reason, nodule),
+        _if_cut_off(_for_each_plausible_type(guideline, nodule, patient), nodule) if guideline else None,
+        growth(nodule, finding.facts.earlier) if finding.facts.earlier else None,
+        nodule.known,
     )
 
 
-def _cautioned(advice: Advice, nodule: RuleInputs) -> Advice:
-    is_doubtful = advice.result and nodule.lower_bound
-    return replace(advice, rule=f"{advice.rule}; the size is a lower bound") if is_doubtful else advice
+def _for_each_plausible_type(guideline: Guideline, nodule: RuleInputs, patient: PatientFacts) -> Advice:
+    """A guess is not treated as given: where another type would change the result, the reader is asked."""
+    advice = guideline(nodule, patient)
+    if not (advice.result and nodule.type):
+        is_about_a_guess = "core_mm" in advice.missing and nodule.is_predicted("type")
+        return replace(advice, missing=("type", *advice.missing)) if is_about_a_guess else advice
+    results = {nodule.type: advice.result}
+    results |= {kind: guideline(nodule.as_type(kind), patient).result for kind in nodule.other_types}
+    if len(set(results.values())) > 1:
+        rule = ", ".join(f"{result or 'open'} if {kind}" for kind, result in results.items())
+        return Advice(
+            rule=rule,
+            missing=("type",),
+            alternatives=results if all(results.values()) else {},
+            caution=advice.caution,
+        )
+    if earlier := nodule.facts.earlier:
+        for kind in earlier.other_types:
+            facts = replace(nodule.facts, earlier=replace(earlier, type=kind))
+            if (other := guideline(replace(nodule, facts=facts), patient).result) != advice.result:
+                rule = f"{advice.result} if it was {earlier.type}, {other or 'open'} if it was {kind}"
+                results = {f"was {earlier.type}": advice.result, f"was {kind}": other} if other else {}
+                return Advice(
+                    rule=rule, missing=("earlier_type",), alternatives=results, caution=advice.caution
+                )
+    rests_on_a_guess = nodule.is_predicted("type") and not nodule.benign_pattern
+    return replace(advice, rule=f"{advice.rule}; the type is predicted") if rests_on_a_guess else advice
+
+
+def _if_cut_off(advice: Advice, nodule: RuleInputs) -> Advice:
+    if advice.result and nodule.lower_bound and not nodule.benign_pattern:
+        return replace(advice, rule=f"{advice.rule}; the size is a lower bound", provisional=True)
+    return advice

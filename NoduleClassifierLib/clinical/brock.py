@@ -10,6 +10,8 @@ _BY_TYPE = {SOLID: 0.0, PART_SOLID: 0.3770, NON_SOLID: -0.1276}
 
 def brock(nodule: RuleInputs, patient: PatientFacts) -> tuple[float | None, Advice]:
     """The risk of cancer, and what it rests on."""
+    if nodule.benign_pattern:
+        return None, Advice(rule="it is not for a nodule with fat or a benign pattern of calcification")
     if question := ask_for(
         age=patient.age,
         sex=patient.sex,
@@ -19,6 +21,7 @@ def brock(nodule: RuleInputs, patient: PatientFacts) -> tuple[float | None, Advi
         type=nodule.type,
         spiculated=nodule.spiculated,
         upper_lobe=nodule.facts.upper_lobe,
+        benign_pattern=nodule.benign_pattern if nodule.looks_calcified else False,
     ):
         return None, question
     assert patient.age and patient.nodule_count and nodule.type
@@ -35,9 +38,13 @@ def brock(nodule: RuleInputs, patient: PatientFacts) -> tuple[float | None, Advi
         + 0.7729 * bool(nodule.spiculated)
     )
     risk = 1 / (1 + math.exp(-log_odds))
-    rule = (
-        f"{nodule.type}, {'' if nodule.spiculated else 'not '}spiculated, {nodule.long_axis_mm:.1f} mm long; "
-        "fitted on screened smokers aged 50 to 75"
+    spiculation = "spiculated" if nodule.spiculated else "not spiculated"
+    looks = (
+        f"{word} (predicted)" if nodule.is_predicted(fact) else word
+        for fact, word in (("type", nodule.type), ("spiculated", spiculation))
     )
+    rule = f"{', '.join(looks)}, {nodule.long_axis_mm:.1f} mm long; fitted on screened smokers aged 50 to 75"
     rule += "" if 50 <= patient.age <= 75 else ", which this patient is not"
+    if nodule.facts.earlier or nodule.facts.new or patient.baseline is False:
+        rule += "; it is for first scans, and this is a follow-up"
     return round(risk, 6), Advice(f"{risk:.1%}" if risk >= 0.0005 else "<0.1%", rule)

@@ -2,9 +2,19 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 
+from NoduleClassifierLib.clinical.growth import Growth, Verdict, growth, solid_part_mm
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs, ask_for
-from NoduleClassifierLib.core.facts import CATEGORIES, NON_SOLID, PART_SOLID, SOLID, Earlier, PatientFacts
+from NoduleClassifierLib.core.facts import (
+    CATEGORIES,
+    NON_SOLID,
+    PART_SOLID,
+    SOLID,
+    TYPES,
+    Earlier,
+    PatientFacts,
+)
 
 NEXT_STEPS = {
     "0": "complete the exam, or CT in 1 to 3 months",
@@ -15,7 +25,7 @@ NEXT_STEPS = {
     "4B": "work-up",
     "4X": "work-up",
 }
-_GROWTH_MM, _YEAR_DAYS = 1.5, 365
+_GROWTH_MM, _YEAR_DAYS, _LATE_YEAR_DAYS = 1.5, 365, 456
 _STEP_DOWN = {"3": ("2", 6), "4A": ("3", 3)}  # to what, after how many stable months
 _MONTH_DAYS, _EARLY_DAYS = 30, 15  # a follow-up may come this early
 
@@ -31,33 +41,48 @@ def lung_rads(nodule: RuleInputs, patient: PatientFacts) -> Advice:
         needed["core_mm"] = nodule.core_mm
     if question := ask_for(**needed):
         return question
-    advice = _by_history(nodule, is_new=bool(facts.new) and not patient.baseline)
+    is_new = bool(facts.new) and not patient.baseline
+    advice = _since(facts.earlier, nodule) if facts.earlier else _first_seen(nodule, is_new)
     if facts.suspicious and advice.result in ("3", "4A", "4B"):
-        return Advice("4X", f"{advice.result} ({advice.rule}) with further suspicious signs")
+        return replace(
+            advice, result="4X", rule=f"{advice.result} ({advice.rule}) with further suspicious signs"
+        )
     return advice
 
 
-def exam_category(nodules: Sequence[Advice], patient: PatientFacts) -> Advice:
+def exam_category(nodules: Sequence[tuple[str, Advice]], patient: PatientFacts) -> Advice:
+    """From each nodule's name and advice. One that is still open hides no other that calls for action."""
     modifier = "S" if patient.other_finding else ""
+    least = [min(advice.alternatives.values(), key=_rank, default=advice.result) for _, advice in nodules]
+    worst = max(filter(None, least), key=_rank, default="")
+    cautions = [f"'{name}': {advice.caution}" for name, advice in nodules if advice.caution]
     if patient.incomplete:
-        return Advice("0" + modifier, "incomplete, or likely infection")
-    if not nodules or not all(one.result for one in nodules):
-        missing = tuple(dict.fromkeys(name for one in nodules for name in one.missing))
-        return Advice(rule=next((one.rule for one in nodules if not one.result), ""), missing=missing)
-    return Advice(max((one.result for one in nodules), key=CATEGORIES.index) + modifier, "the worst nodule")
+        cautions += [f"a nodule is {worst}"] if _rank(worst) >= _rank("4A") else []
+        return Advice("0" + modifier, "incomplete, or likely infection", caution="; ".join(cautions))
+    unsettled = [
+        (name, advice)
+        for name, advice in nodules
+        if (advice.provisional or not advice.result)
+        and not (advice.alternatives and max(map(_rank, advice.alternatives.values())) <= _rank(worst))
+    ]
+    if nodules and not unsettled:
+        return Advice(worst + modifier, "the worst nodule", caution="; ".join(cautions))
+    missing = tuple(dict.fromkeys(fact for _, advice in unsettled for fact in advice.missing))
+    rule = "; ".join(
+        f"'{name}' is open" + (f": {advice.rule}" if advice.rule else "") for name, advice in unsettled
+    )
+    result = worst + modifier if _rank(worst) >= _rank("3") else ""
+    return Advice(result, rule, missing, caution="; ".join(cautions), provisional=bool(result))
 
 
-def _by_history(nodule: RuleInputs, is_new: bool) -> Advice:
-    size, earlier = nodule.mean_diameter_mm, nodule.facts.earlier
-    if earlier and (earlier.lower_bound or nodule.lower_bound):
-        return Advice(rule="a scan ends within the nodule, so its growth cannot be judged")
-    growing = bool(earlier and _grows(size, earlier.mean_diameter_mm, earlier.days))
-    if nodule.type == SOLID and growing:
-        return _table("solid, growing", size, (8,), ("4A", "4B"))
+def _rank(category: str) -> int:
+    return CATEGORIES.index(category) if category in CATEGORIES else -1
+
+
+def _first_seen(nodule: RuleInputs, is_new: bool) -> Advice:
+    size = nodule.mean_diameter_mm
     if nodule.type == SOLID and nodule.facts.lymph_node and size < 10:
         return Advice("2", "juxtapleural and of benign shape, under 10 mm")
-    if earlier:
-        return _since(earlier, nodule, growing)
     if is_new and nodule.type == SOLID:
         return _table("solid, new", size, (4, 6, 8), ("2", "3", "4A", "4B"))
     if is_new and nodule.type == PART_SOLID:
@@ -69,43 +94,93 @@ def _by_history(nodule: RuleInputs, is_new: bool) -> Advice:
     return _by_size(nodule.type, size, nodule.core_mm)
 
 
-def _since(earlier: Earlier, nodule: RuleInputs, growing: bool) -> Advice:
-    """For a nodule that was there before, unless it is solid and growing."""
-    if earlier.type is None or (earlier.type == PART_SOLID and not earlier.core_mm):
-        return Advice(rule="the earlier nodule lacks its type or its core; give that on its own CT")
-    core = nodule.mean_diameter_mm if nodule.type == SOLID else nodule.core_mm
-    earlier_core = earlier.mean_diameter_mm if earlier.type == SOLID else earlier.core_mm
-    if core and not earlier_core:
-        return _by_active_core(core, "new")
-    if core and earlier_core and _grows(core, earlier_core, earlier.days):
-        return _by_active_core(core, "growing")
+def _since(earlier: Earlier, nodule: RuleInputs) -> Advice:
+    """For a nodule that was there before."""
     now = _by_size(nodule.type, nodule.mean_diameter_mm, nodule.core_mm)
-    then = _by_size(earlier.type, earlier.mean_diameter_mm, earlier_core)
-    crossed = CATEGORIES.index(now.result) > CATEGORIES.index(then.result)
-    if nodule.type == NON_SOLID:
-        is_quiet = now.result == "3" and not (growing or crossed)
-        return Advice("2", "non-solid, 30 mm or more, stable or slowly growing") if is_quiet else now
     category = nodule.facts.earlier_category or earlier.category
-    if category is None:
+    if earlier.lower_bound or nodule.lower_bound:
+        reason = "an outline is cut off, so its growth cannot be judged"
+        return (
+            Advice(category, f"was {category}; {reason}", provisional=True)
+            if category
+            else Advice(rule=reason)
+        )
+    if active := _signs_of_growth(earlier, nodule):
+        worst = max([*active, now], key=lambda advice: _rank(advice.result))
+        return _not_below(worst, category or "")
+    if earlier.type is None:
+        return Advice(missing=("earlier_type",))
+    if earlier.type == PART_SOLID and not earlier.core_mm and nodule.type != NON_SOLID:
+        return Advice(rule="the earlier nodule lacks its core; give that on its own CT")
+    then = _by_size(earlier.type, earlier.mean_diameter_mm, earlier.core_mm)
+    if not (category := category or (then.result if earlier.type == NON_SOLID else None)):
         return Advice(missing=("earlier_category",))
     if category == "1":  # its benign pattern no longer holds
         return now
-    slow = round(nodule.mean_diameter_mm - earlier.mean_diameter_mm, 1) > _GROWTH_MM
-    if crossed or slow:
-        reason = "crossed a size threshold" if crossed else "larger"
-        reason += "; slow growth over several exams may be 4B" if slow else ""
-        return Advice(
-            max(now.result, category, key=CATEGORIES.index), f"{now.rule}, was {category}, {reason}"
+    change, crossed = growth(nodule, earlier), _rank(now.result) > _rank(then.result)
+    caution = _disagreement(change)
+    is_larger = change.diameter_change_mm > _GROWTH_MM
+    if is_larger and nodule.type != NON_SOLID:
+        caution = (
+            f"{change.diameter_change_mm:+g} mm in {earlier.days} days is slow growth, "
+            "which over several exams may be 4B"
         )
+    elif is_larger and not _grows(nodule.mean_diameter_mm, earlier.mean_diameter_mm, earlier.days):
+        is_larger = False  # a slowly growing non-solid nodule counts as stable
+    if crossed or is_larger:
+        rule = f"{now.rule}, {'crossed a size threshold' if crossed else 'larger'}"
+        return _not_below(Advice(now.result, rule, caution=caution), category)
+    if not caution and TYPES.index(nodule.type or "") > TYPES.index(earlier.type) and category != "2":
+        caution = f"it now reads {nodule.type} and was {earlier.type}, which is no ground for stepping down"
+    if caution:
+        return Advice(category, f"stays {category}", caution=caution)
     lower, months = _STEP_DOWN.get(category, (category, 0))
     if lower != category and earlier.days >= months * _MONTH_DAYS - _EARLY_DAYS:
         return Advice(lower, f"a {category} that is stable or smaller at {months} months")
     return Advice(category, f"stable or smaller after {earlier.days} days, and stays {category}")
 
 
+def _signs_of_growth(earlier: Earlier, nodule: RuleInputs) -> list[Advice]:
+    size, signs = nodule.mean_diameter_mm, []
+    if _grows(size, earlier.mean_diameter_mm, earlier.days):
+        if nodule.type == SOLID:
+            signs.append(_table("solid, growing", size, (8,), ("4A", "4B")))
+        elif nodule.type == PART_SOLID:
+            signs.append(Advice("4A", "part-solid and growing"))
+    core = solid_part_mm(nodule.type, size, nodule.core_mm)
+    earlier_core = solid_part_mm(earlier.type, earlier.mean_diameter_mm, earlier.core_mm)
+    if core and earlier.type == NON_SOLID:
+        signs.append(_by_active_core(core, "new"))
+    elif (
+        earlier_core
+        and PART_SOLID in (nodule.type, earlier.type)
+        and _grows(core, earlier_core, earlier.days)
+    ):
+        signs.append(_by_active_core(core, "growing"))
+    return signs
+
+
+def _disagreement(change: Growth) -> str:
+    if change.verdict is not Verdict.GROWN:
+        return ""
+    return (
+        f"its volume is up {change.volume_change:.0%}, doubling in {change.doubling_days} days, although its "
+        f"diameter shows no growth that the table counts; {change.rule}"
+    )
+
+
+def _not_below(advice: Advice, category: str) -> Advice:
+    if _rank(category) > _rank(advice.result):
+        return replace(advice, result=category, rule=f"{advice.rule}; stays {category}")
+    return advice
+
+
 def _grows(mm: float, earlier_mm: float, days: int) -> bool:
-    """More than 1.5 mm within 12 months. Over a longer time, the same pace."""
-    return round(mm - earlier_mm, 1) > _GROWTH_MM * max(1, days / _YEAR_DAYS)
+    """More than 1.5 mm within 12 months, or at a yearly exam that came late.
+
+    Over a longer time, the same pace.
+    """
+    return round(mm - earlier_mm, 1) > _GROWTH_MM * (1 if days <= _LATE_YEAR_DAYS else days / _YEAR_DAYS)
 
 
 def _by_size(kind: str | None, size: float, core_mm: float | None) -> Advice:

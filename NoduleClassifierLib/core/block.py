@@ -1,102 +1,102 @@
-"""The part of a CT that a mark needs, and the checks that it can be trusted."""
+"""The block: the part of a CT that one mark needs, checked and ready for the models."""
+
+import hashlib
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from NoduleClassifierLib.core import scan_checks
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.limits import MAX_ROI_MM, require_spacing
-from NoduleClassifierLib.core.marks import NO_NODULE, Box, Mark, Mask, Point, Position, as_position
-from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Scan, Volume
+from NoduleClassifierLib.core.limits import MAX_MARK_MM, require_spacing
+from NoduleClassifierLib.core.marks import Mark
+from NoduleClassifierLib.core.volume import AIR_HU, Scan, Volume
 
-CONTEXT_MM = 30.0  # the widest view of any model, with its margin for augmentation
-_POINT_REACH_MM = 45.0  # holds a 60 mm mass that was clicked off centre
 _CLEAR_OF_GAPS_MM = 10.0
-_PADDING_BELOW_HU = -1500.0
-_LUNG_LESS_1024 = (-1950.0, -1550.0)  # between the values that scanners pad with
-_LUNG_HU, _BODY_PLUS_1024 = (-960.0, LUNG_BELOW_HU), (850.0, 1200.0)
-_DRAWN_VALUES = 16
-_SAMPLED_SLICES, _SAMPLED_SIDE = 9, 48
+_HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
 
 
-def cut_block(ct: Scan, mark: Mark) -> Volume:
-    """The part of the CT that a result depends on. Cutting a block again changes nothing."""
+class WiderBlockNeeded(Exception):
+    """The lesion may go on beyond its block, and the scan has more to show."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    ct: Volume
+    digest: str  # of its voxels and of its mark
+    gaps: tuple[int, ...]  # as `Scan.gaps`
+    slice_thickness_mm: float  # the larger of the thickness and the spacing
+    has_bare_geometry: bool
+    can_widen: bool
+
+    def axial_hu(self) -> Volume:
+        hu = self.ct.voxels if self.ct.voxels.dtype == np.int16 else self.ct.voxels.astype(np.float32)
+        return Volume(np.nan_to_num(hu.clip(*_HU_RANGE), copy=False, nan=AIR_HU), self.ct.affine).axial()
+
+    def require_slices(self, positions: ArrayLike) -> None:
+        """Refuse a place that lies in or beside a gap of the scan, or a slice that is partly blank."""
+        region = self.ct.grid.region(positions, _CLEAR_OF_GAPS_MM)
+        if gaps := [k for k in self.gaps if region[0].start <= k < region[0].stop]:
+            raise _missing("Slices are missing or unevenly spaced", self.ct.grid.to_lps([gaps[0], 0, 0])[2])
+        near = self.ct.crop(region).upright()
+        blank = scan_checks.blank_slices(near)
+        sound = np.setdiff1d(np.arange(len(near.voxels)), blank)
+        if blank.size and sound.size and (between := blank[(blank > sound[0]) & (blank < sound[-1])]).size:
+            raise _missing("A slice is blank, or filled with zeros,", near.grid.to_lps([between[0], 0, 0])[2])
+
+    def ends_at(self, outline: Volume) -> bool:
+        """Whether the outline touches the block's edge, or slices that only pad the scan."""
+        indices = self.ct.grid.to_index(outline.grid.to_lps(np.argwhere(outline.voxels)))
+        if ((indices < 0.5) | (indices > np.array(self.ct.voxels.shape) - 1.5)).any():
+            return True
+        around = self.ct.crop(self.ct.grid.region(outline.grid.corners())).upright()
+        return bool(scan_checks.blank_slices(around).size)
+
+
+def cut_block(ct: Scan, mark: Mark) -> Block:
     require_spacing(ct.grid, "The CT")
-    block = ct.crop(_region(ct, mark))
-    if _shows_lung(block.voxels[tuple(np.s_[:: 1 + n // _SAMPLED_SIDE] for n in block.voxels.shape)]):
-        return block
-    depth, *sides = ct.grid.shape
-    samples = np.unique(np.linspace(0, depth - 1, _SAMPLED_SLICES).astype(int)).tolist()
-    planes = [ct.crop((slice(k, k + 1), *(slice(0, n) for n in sides))).voxels for k in samples]
-    if not _shows_lung(np.concatenate(planes)):
-        raise InputError(
-            f"The image is not in HU, or holds no lung: around the mark its values run from "
-            f"{np.fmin.reduce(block.voxels, None):g} to {np.fmax.reduce(block.voxels, None):g}, "
-            "and lung is about -850. Give the original CT, not a shifted, windowed or normalised one."
-        )
-    if isinstance(mark, Mask):
-        raise InputError("There is no lung around the mask. Mark a lung nodule on this scan.")
-    raise InputError(NO_NODULE, Status.NO_NODULE)
+    if ct.headers and ct.headers.is_projection:
+        raise InputError(scan_checks.projection_message("This scan"))
+    region = mark.region(ct.grid)
+    part = ct.crop(region)
+    if not scan_checks.shows_lung(part.voxels):
+        scan_checks.require_lung_somewhere(ct, part.voxels)
+        raise mark.nothing_there()
+    scan_checks.require_own_geometry(ct.grid, part.voxels)
+    scan_checks.require_no_projection(part)
+    scan_checks.require_one_acquisition(part)
+    thickness = max(ct.grid.spacing.max(), (ct.headers and ct.headers.slice_thickness_mm) or 0)
+    return Block(
+        Volume(part.voxels, part.affine),
+        digest(part, mark),
+        tuple(k - region[0].start for k in ct.gaps),
+        float(thickness),
+        ct.grid.is_that_of_a_bare_array,
+        can_widen=part.voxels.shape != ct.grid.shape,
+    )
 
 
-def require_slices(ct: Scan, positions: ArrayLike) -> None:
-    """Refuse a place that lies in or beside a gap of the scan."""
-    near = ct.grid.region(positions, _CLEAR_OF_GAPS_MM)[0]
-    if gaps := [k for k in ct.gaps if near.start <= k < near.stop]:
-        z = ct.grid.to_lps([gaps[0], 0, 0])[2]
-        raise InputError(
-            f"Slices are missing or unevenly spaced at z = {z:g} mm, through or beside the nodule. "
-            "Copy or export the whole series again.",
-            Status.MISSING_SLICES,
-        )
+def widen(block: Block, ct: Scan, mark: Mark) -> Block:
+    """One that holds the largest lesion, wherever in it the mark lies. It keeps its digest."""
+    region = ct.grid.region(mark.anchors(), MAX_MARK_MM)
+    part = ct.crop(region)
+    gaps = tuple(k - region[0].start for k in ct.gaps)
+    return replace(block, ct=Volume(part.voxels, part.affine), gaps=gaps, can_widen=False)
 
 
-def _shows_lung(hu: Array) -> bool:
-    def share(low: float, high: float) -> float:
-        return float(np.mean((hu > low) & (hu < high)))
-
-    lung = share(*_LUNG_HU)
-    if share(*_LUNG_LESS_1024) > 0.1 or share(*_BODY_PLUS_1024) > max(0.05, 2 * lung):
-        return False
-    # A drawn phantom may have plain air for lung. In a scan, that may be padding plus 1024.
-    air = share(_PADDING_BELOW_HU, LUNG_BELOW_HU)
-    return lung > 0.005 or air > 0.5 or (air > 0 and len(np.unique(hu)) <= _DRAWN_VALUES)
-
-
-def _region(ct: Scan, mark: Mark) -> tuple[slice, ...]:
-    if isinstance(mark, Point):
-        _require_inside(ct, mark.position, "The point")
-        return ct.grid.region(mark.position, _POINT_REACH_MM)
-    if isinstance(mark, Box):
-        _require_inside(ct, mark.center, "The box's centre")
-        if not all(side > 0 for side in mark.size):
-            raise InputError("The box has no size. Draw it around the nodule.")
-        if not np.allclose(np.dot(mark.axes, np.transpose(mark.axes)), np.eye(3), atol=0.01):
-            raise InputError("The box's axes are not unit vectors at right angles. Draw it again.")
-        what, corners, longest = "box", mark.corners(), max(mark.size)
-    else:
-        if not mark.volume.voxels.size:
-            raise InputError("The mask is empty. Mark the nodule's voxels in it.", Status.EMPTY_MASK)
-        grid = mark.volume.grid
-        _require_inside(ct, as_position(grid.corners().mean(0)), "The mask's centre")
-        what, corners, longest = "mask", grid.corners(), max(grid.spacing * grid.shape)
-    if longest > MAX_ROI_MM:
-        raise InputError(
-            f"The {what} spans {longest:.0f} mm, over the limit of {MAX_ROI_MM:.0f} mm. Mark one nodule.",
-            Status.TOO_LARGE,
-        )
-    return ct.grid.region(corners, CONTEXT_MM)
+def digest(ct: Volume, mark: Mark) -> str:
+    """Changes with the voxels and, beyond a micrometre, with the geometry. Names do not count."""
+    masks, numbers = mark.digest_parts()
+    checksum = hashlib.sha256()
+    for volume in (ct, *masks):
+        checksum.update(volume.voxels.tobytes())
+    for values in (*(np.append(volume.affine, volume.voxels.shape) for volume in (ct, *masks)), *numbers):
+        checksum.update(np.rint(values * 1000).astype("<i8").tobytes())
+    return checksum.hexdigest()[:32]
 
 
-def _require_inside(ct: Scan, position: Position, what: str) -> None:
-    grid = ct.grid
-    if grid.contains(position):
-        return
-    x, y, z = position
-    corners = grid.corners()
-    spans = zip("xyz", corners.min(0), corners.max(0), strict=True)
-    extent = ", ".join(f"{axis} {low:.0f} to {high:.0f}" for axis, low, high in spans)
-    fix = "It would fit as RAS: negate x and y." if grid.contains((-x, -y, z)) else "Mark it on this scan."
-    raise InputError(
-        f"{what} ({x:g}, {y:g}, {z:g}) is outside the scan, which spans {extent} (LPS mm). {fix}",
-        Status.OUTSIDE_SCAN,
+def _missing(problem: str, z_mm: float) -> InputError:
+    return InputError(
+        f"{problem} at z = {z_mm:g} mm, through or beside the nodule. Copy or export the whole series again.",
+        Status.MISSING_SLICES,
     )

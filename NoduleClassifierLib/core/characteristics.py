@@ -1,7 +1,7 @@
 """The readers' other ratings, on LIDC-IDRI's scales, and the words for them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from statistics import median
 
@@ -16,15 +16,20 @@ class RatingScale:
         """That of the median. One halfway between two ratings counts as the lower."""
         return self.words[int(median(ratings)) - 1]
 
-    def median_word(self, chances: Iterable[float]) -> tuple[str, float]:
-        """From each rating's chance: the median's word, and its chance. The mode would shun a middle word."""
+    def word_chances(self, chances: Iterable[float]) -> dict[str, float]:
+        """From each rating's chance to each word's."""
         totals = dict.fromkeys(self.words, 0.0)
         for word, chance in zip(self.words, chances, strict=False):
             totals[word] += float(chance)
         whole = sum(totals.values())
-        up_to = zip(totals, accumulate(totals.values()), strict=True)
-        word = next(word for word, chance in up_to if chance >= whole / 2)
-        return word, totals[word] / whole
+        return {word: total / whole for word, total in totals.items()}
+
+    def median_word(self, chances: Iterable[float]) -> str:
+        """From each rating's chance. The mode would shun a middle word."""
+        by_word = self.word_chances(chances)
+        return next(
+            word for word, up_to in zip(by_word, accumulate(by_word.values()), strict=True) if up_to >= 0.5
+        )
 
 
 SCALES = {
@@ -49,3 +54,4 @@ class Characteristic:
     value: str
     probability: float  # that a reader would say so
     agreement: float  # `Agreement.model`
+    chances: dict[str, float] = field(default_factory=dict)  # of every word; release 0.1.0 stored none

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+from types import ModuleType
 from typing import Self
 
 PARTIAL_PREFIX = ".partial-"  # of the folders in which files are made
@@ -21,17 +22,26 @@ class Status(StrEnum):
     TOO_LARGE = "too_large"
     OUT_OF_RANGE = "out_of_range"  # outlined and measured, but the models do not apply
     NO_NODULE = "no_nodule"
+    VESSEL = "vessel"  # outlined and measured, and scored once the reader confirms that it is a nodule
     MISSING_SLICES = "missing_slices"
     UNREADABLE = "unreadable"
     INVALID = "invalid"
+    FAILED = "failed"  # a fault of NoduleClassifier's, not of the input
 
 
 class InputError(Exception):
-    """Input that cannot be used as it is."""
+    """Input that cannot be used as it is.
+
+    A message names a parameter as Python does, in backticks. The command line shows its flag instead.
+    """
 
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:
         super().__init__(one_line(message))
         self.status = status
+
+
+class LeftOutWarning(UserWarning):
+    """An export lacks a file that could not be made."""
 
 
 class WriteError(InputError):
@@ -57,16 +67,17 @@ def refusing_damage(refusal: InputError) -> Iterator[None]:
     except (InputError, PermissionError, MemoryError):
         raise
     except Exception as error:
+        if _is_a_programming_fault(error):
+            raise
         raise refusal from error
+
+
+def _is_a_programming_fault(error: Exception) -> bool:
+    """Such as a call that the installed version of a library does not take. No file can cause these."""
+    is_wrong_call = isinstance(error, TypeError) and "argument" in str(error) and "got an" in str(error)
+    is_absent_name = isinstance(error, AttributeError) and isinstance(error.obj, ModuleType)
+    return is_wrong_call or is_absent_name or isinstance(error, ImportError | NameError)
 
 
 def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text).strip()
-
-
-def require_format(found: object, supported: int, what: str) -> None:
-    if found != supported:
-        raise InputError(
-            f"{what} has format version {found}, and this NoduleClassifier reads version {supported}. "
-            "Update NoduleClassifier."
-        )

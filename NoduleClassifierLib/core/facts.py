@@ -1,18 +1,35 @@
-"""What the reader knows or corrects. `None` is a fact that has not been given."""
+"""Facts about the patient and the nodules, and where each came from. `None` is one that is not given."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.measurements import AxisEnds, as_axes
+from NoduleClassifierLib.core.measurements import AxisEnds
+from NoduleClassifierLib.core.yes_no import ANSWERS
 
 SOLID, PART_SOLID, NON_SOLID = TYPES = ("solid", "part-solid", "non-solid")
 LUNG_RADS, FLEISCHNER = "lung-rads", "fleischner"
 CATEGORIES = ("1", "2", "3", "4A", "4B", "4X")
 LENGTHS_MM = (0.1, 300)
 SIZE_FACTS = ("long_axis_mm", "short_axis_mm", "core_mm", "axes")  # they hold for one outline only
-_ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+class Source(StrEnum):
+    READER = "reader"
+    HEADER = "header"  # of the DICOM files
+    MODEL = "model"
+    MEASURED = "measured"
+
+
+@dataclass(frozen=True)
+class Known:
+    """A fact with its source. A model's comes with the probability that it gives it."""
+
+    value: Any
+    source: Source
+    probability: float | None = None
 
 
 def _choice(*choices: str) -> Any:
@@ -38,7 +55,7 @@ class _Facts:
     @classmethod
     def askable(cls) -> dict[str, Mapping[str, Any]]:
         """Each fact's "choices", or its "kind" and "range"."""
-        return {own.name: own.metadata for own in fields(cls) if own.metadata}
+        return {fact.name: fact.metadata for fact in fields(cls) if fact.metadata}
 
     @classmethod
     def parse(cls, name: str, text: str) -> Any:
@@ -47,19 +64,24 @@ class _Facts:
             raise InputError(f"'{name}' is none of these facts: {', '.join(cls.askable())}.")
         rule, word = cls.askable()[name], text.strip().lower()
         if "choices" in rule:
-            words = _ANSWERS if True in rule["choices"] else {own.lower(): own for own in rule["choices"]}
+            words = ANSWERS if True in rule["choices"] else {c.lower(): c for c in rule["choices"]}
             return words.get(word, text)
         try:
             return rule["kind"](word.replace(",", "."))
         except ValueError:
             return text
 
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+    def given(self) -> dict[str, Any]:
+        return {name: value for name in self.askable() if (value := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True)
 class PatientFacts(_Facts):
+    """What the guidelines need to know about the patient and the exam.
+
+    >>> PatientFacts(guideline="lung-rads", baseline=True, age=65, sex="female")
+    """
+
     guideline: str | None = _choice(LUNG_RADS, FLEISCHNER)
     age: int | None = _number(int, 1, 120)
     sex: str | None = _choice("female", "male")
@@ -77,7 +99,7 @@ class PatientFacts(_Facts):
 
 @dataclass(frozen=True)
 class Earlier:
-    """The same nodule on an earlier CT. `clinical.assessment.pair` makes one."""
+    """The same nodule on an earlier CT. `follow_up.pairing` makes one."""
 
     name: str
     days: int
@@ -87,6 +109,9 @@ class Earlier:
     type: str | None = None
     core_mm: float | None = None
     category: str | None = None
+    other_types: tuple[str, ...] = ()  # if `type` was predicted, those that were plausible too
+    days_by_headers: int | None = None  # between the two study dates, where the scans give them
+    slice_thickness_mm: float | None = None
 
     def __post_init__(self) -> None:
         if self.days < 1:
@@ -95,7 +120,10 @@ class Earlier:
 
 @dataclass(frozen=True)
 class NoduleFacts(_Facts):
-    """Type, spiculation and sizes take the place of what was predicted or measured."""
+    """What the reader says of one nodule. It takes the place of what was predicted or measured.
+
+    >>> NoduleFacts(type="part-solid", core_mm=6.5, upper_lobe=True)
+    """
 
     type: str | None = _choice(*TYPES)
     spiculated: bool | None = _yes_or_no()
@@ -108,14 +136,10 @@ class NoduleFacts(_Facts):
     suspicious: bool | None = _yes_or_no()  # further signs: Lung-RADS 4X
     new: bool | None = _yes_or_no()
     earlier_category: str | None = _choice(*CATEGORIES)
+    earlier_type: str | None = _choice(*TYPES)
 
     axes: tuple[AxisEnds, AxisEnds] | None = None  # where the reader dragged them
     earlier: Earlier | None = None
-
-    @classmethod
-    def from_json(cls, document: dict[str, Any]) -> Self:
-        axes, earlier = document.get("axes"), document.get("earlier")
-        return replace(cls(**document), axes=axes and as_axes(axes), earlier=earlier and Earlier(**earlier))
 
 
 def _allows(rule: Mapping[str, Any], value: Any) -> bool:

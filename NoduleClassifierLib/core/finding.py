@@ -1,16 +1,13 @@
-"""Results: a `Finding` for each nodule, and the `Case` that holds those of one CT."""
+"""A finding: all that is known about one marked nodule."""
 
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from NoduleClassifierLib.core.characteristics import Characteristic
-from NoduleClassifierLib.core.encoding import volume_from_json, volume_to_json
-from NoduleClassifierLib.core.errors import InputError, Status, require_format
-from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.facts import PART_SOLID, NoduleFacts
 from NoduleClassifierLib.core.measurements import Measurements
-from NoduleClassifierLib.core.volume import Volume
-
-FORMAT_VERSION = 1
+from NoduleClassifierLib.core.volume import Position, Volume
 
 
 def notice(label_meaning: str) -> str:
@@ -23,7 +20,7 @@ class ModelInfo:
     architecture: str
     per_slice: bool
     notice: str  # what the probability estimates; it goes wherever one is shown
-    checksum: str
+    checksum: str  # of the classifier and the segmenter together
 
 
 @dataclass(frozen=True)
@@ -37,14 +34,14 @@ class Comparison:
     """Another model's probability for the same outline."""
 
     model: ModelInfo
-    probability: float
+    probability: float | None  # none where that model does not apply
 
 
 @dataclass(frozen=True)
 class Fingerprint:
     """What a finding was computed from. It is stale once either part differs."""
 
-    inputs: str  # `encoding.digest` of the CT block and the ROI
+    inputs: str  # `Block.digest`
     model: str  # `ModelInfo.checksum`
 
 
@@ -68,6 +65,12 @@ class Finding:
     outline_given: bool = False  # as a mask
     fingerprint: Fingerprint | None = None
     facts: NoduleFacts = field(default_factory=NoduleFacts)
+    position: Position | None = None  # the outline's centre
+    same_as: str = ""  # the name of an earlier finding of the case that marks the same nodule
+
+    def __post_init__(self) -> None:
+        if self.probability is not None and not 0 <= self.probability <= 1:
+            raise ValueError("a probability lies outside 0 to 1")
 
     @classmethod
     def refused(cls, name: str, error: InputError) -> Self:
@@ -86,83 +89,16 @@ class Finding:
 
     @property
     def type(self) -> str | None:
+        """As the reader gave it, or else as predicted. A nodule that is given a core is part-solid."""
         predicted = self.characteristics.get("texture")
-        return self.facts.type or (predicted.value if predicted else None)
-
-    def to_json(self, *, with_outline: bool = False) -> dict[str, Any]:
-        size, (low, high) = self.size, self.probability_range or (None, None)
-        sizes = (*(own.name for own in fields(Measurements)), "mean_diameter_mm")
-        document = {
-            "name": self.name,
-            "status": str(self.status),
-            "message": self.message,
-            "probability": self.probability,
-            "probability_low": low,
-            "probability_high": high,
-            **{name: getattr(size, name, None) for name in sizes},
-            "uncorrected": asdict(self.measurements)
-            if self.measurements and size != self.measurements
-            else None,
-            "dense_part_mm": self.dense_part_mm,
-            "votes": self.votes,
-            "characteristics": {name: asdict(own) for name, own in self.characteristics.items()},
-            "class_probabilities": self.class_probabilities,
-            "comparisons": [asdict(own) for own in self.comparisons],
-            "slices": [asdict(score) for score in self.slices],
-            "facts": self.facts.to_json(),
-            "outline_given": self.outline_given,
-            "fingerprint": self.fingerprint and asdict(self.fingerprint),
-        }
-        if with_outline and self.outline:
-            document["outline"] = volume_to_json(self.outline)
-        return document
-
-    @classmethod
-    def from_json(cls, document: dict[str, Any]) -> Self:
-        low, high = document["probability_low"], document["probability_high"]
-        measured = document["uncorrected"] or document
-        return cls(
-            name=document["name"],
-            status=Status(document["status"]),
-            message=document["message"],
-            probability=document["probability"],
-            probability_range=None if low is None else (low, high),
-            votes=document["votes"],
-            characteristics={
-                name: Characteristic(**own) for name, own in document["characteristics"].items()
-            },
-            class_probabilities=document["class_probabilities"],
-            comparisons=tuple(
-                Comparison(ModelInfo(**own["model"]), own["probability"]) for own in document["comparisons"]
-            ),
-            measurements=Measurements.from_json(measured) if measured["axes"] else None,
-            dense_part_mm=document["dense_part_mm"],
-            slices=tuple(SliceScore(**score) for score in document["slices"]),
-            outline=volume_from_json(document["outline"]) if "outline" in document else None,
-            outline_given=document["outline_given"],
-            fingerprint=document["fingerprint"] and Fingerprint(**document["fingerprint"]),
-            facts=NoduleFacts.from_json(document["facts"]),
+        return self.facts.type or (
+            PART_SOLID if self.facts.core_mm else predicted.value if predicted else None
         )
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether what was outlined may be no nodule at all."""
+        return self.status in (Status.NO_NODULE, Status.VESSEL)
 
-@dataclass(frozen=True)
-class Case:
-    """The findings that one model gave on one CT, and what the reader knows of the patient."""
-
-    model: ModelInfo
-    findings: tuple[Finding, ...]
-    patient: PatientFacts = field(default_factory=PatientFacts)
-
-    def to_json(self, *, with_outlines: bool = False) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "model": asdict(self.model),
-            "patient": self.patient.to_json(),
-            "nodules": [finding.to_json(with_outline=with_outlines) for finding in self.findings],
-        }
-
-    @classmethod
-    def from_json(cls, document: dict[str, Any]) -> Self:
-        require_format(document["format_version"], FORMAT_VERSION, "The result")
-        findings = tuple(map(Finding.from_json, document["nodules"]))
-        return cls(ModelInfo(**document["model"]), findings, PatientFacts(**document["patient"]))
+    def with_remark(self, sentence: str) -> Self:
+        return replace(self, message=f"{self.message} {sentence}".strip())

@@ -1,15 +1,15 @@
 """A nodule's size, measured on its sub-pixel boundary. The mask says roughly where, and the CT exactly."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from NoduleClassifierLib.core.marks import Position, as_position
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.core.volume import Array, Position, Volume, as_position
 
+MASS_ABOVE_MM = 30.0
 _PLANES = ("axial", "coronal", "sagittal")
 _ANGLES = np.radians(np.arange(0, 180, 2))
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -35,16 +35,19 @@ class Measurements:
     axes: tuple[AxisEnds, AxisEnds]  # the ends of the long and of the short one, in LPS
     lower_bound: bool = False  # the nodule may go on beyond the scan
 
+    def __post_init__(self) -> None:
+        if not all(0 <= size < np.inf for size in (self.long_axis_mm, self.short_axis_mm, self.volume_mm3)):
+            raise ValueError("a size is negative or no number")
+
     @property
     def mean_diameter_mm(self) -> float:
         """Of the axes as they are shown, to 0.1 mm. A half rounds up."""
         tenths = round(10 * round(self.long_axis_mm, 1)) + round(10 * round(self.short_axis_mm, 1))
         return (tenths + 1) // 2 / 10
 
-    @classmethod
-    def from_json(cls, document: dict[str, Any]) -> Self:
-        read = cls(**{name: document[name] for name in cls.__annotations__})
-        return replace(read, axes=as_axes(read.axes))
+    @property
+    def is_mass(self) -> bool:
+        return round(self.long_axis_mm, 1) > MASS_ABOVE_MM
 
 
 def as_axes(ends: Any) -> tuple[AxisEnds, AxisEnds]:
@@ -173,7 +176,7 @@ def _longest(mask: Volume, hu: Array) -> tuple[_Section, Array]:
                 inside = mask.voxels.take(number, axis).astype(np.float32)
                 section = _Section(axis, number, inside, hu.take(number, axis), np.delete(spacing, axis))
                 found.append((section, section.long_axis(boundary)))
-    return max(found, key=lambda one: round(_length(one[1]) - handicap * bool(one[0].axis), 6))
+    return max(found, key=lambda pair: round(_length(pair[1]) - handicap * bool(pair[0].axis), 6))
 
 
 def _widest_sections(mask: Volume, axis: int) -> list[_Cut]:
@@ -181,7 +184,7 @@ def _widest_sections(mask: Volume, axis: int) -> list[_Cut]:
     sections, pixel = np.moveaxis(mask.voxels, axis, 0), np.delete(spacing, axis)
     # A nodule seldom fills its end slices, so thick slices get no more than pixels do.
     reach_mm = spacing[1:].max() / 2
-    boundary = np.concatenate([_crossings(sections, own, reach_mm / pixel[own - 1]) for own in (1, 2)])
+    boundary = np.concatenate([_crossings(sections, along, reach_mm / pixel[along - 1]) for along in (1, 2)])
     boundary = boundary[np.argsort(boundary[:, 0], kind="stable")]
     numbers, starts = np.unique(boundary[:, 0].astype(int), return_index=True)
     points = boundary[:, 1:] * pixel

@@ -5,7 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierLib.core.volume import Array, Grid, Volume
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why an outline may not be a nodule's. It is measured, and gets no probability."""
+
+    status: Status
+    message: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +25,9 @@ class Nodule:
     mask: Array
     affine: Array
     other_masks: tuple[Array, ...] = ()  # where the segmenter drew the outline, other plausible ones
+    doubt: Doubt | None = None
+    is_cut_off: bool = False  # the nodule goes on beyond its outline
+    remarks: tuple[str, ...] = ()  # sentences about the outline, for the reader
 
     @property
     def grid(self) -> Grid:

@@ -1,13 +1,16 @@
 """Voxels placed in the patient's space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations, product
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from NoduleClassifierLib.core.headers import ScanHeaders
+
 Array = NDArray[Any]
+Position = tuple[float, float, float]  # x, y and z in LPS millimetres
 
 AIR_HU = -1000.0
 LUNG_BELOW_HU = -400.0
@@ -52,6 +55,12 @@ class Grid:
             (np.abs(np.triu(products, 1)) > _OBLIQUE_SINE * np.outer(self.spacing, self.spacing)).any()
         )
 
+    @property
+    def is_that_of_a_bare_array(self) -> bool:
+        """1 mm voxels from the origin on, which an array gets when it is saved without its geometry."""
+        steps = np.abs(self.affine[:3])
+        return bool(np.isin(steps, (0, 1)).all() and steps[:, :3].sum() == 3 and not steps[:, 3].any())
+
     def to_lps(self, indices: ArrayLike) -> Array:
         return np.asarray(indices) @ self.affine[:3, :3].T + self.affine[:3, 3]
 
@@ -65,7 +74,7 @@ class Grid:
         return affine
 
     def cropped(self, region: tuple[slice, ...]) -> "Grid":
-        shape = tuple(len(range(n)[own]) for n, own in zip(self.shape, region, strict=True))
+        shape = tuple(len(range(n)[span]) for n, span in zip(self.shape, region, strict=True))
         return Grid(shape, self.affine_from([axis.start for axis in region]))
 
     def contains(self, position: ArrayLike) -> bool:
@@ -100,6 +109,10 @@ class Scan(Protocol):
     def gaps(self) -> tuple[int, ...]:
         """The slices that were not scanned, or whose files are absent. A neighbour stands in for each."""
 
+    @property
+    def headers(self) -> ScanHeaders | None:
+        """None unless it came from DICOM."""
+
     def crop(self, region: tuple[slice, ...]) -> "Volume": ...
 
 
@@ -109,6 +122,7 @@ class Volume:
 
     voxels: Array
     affine: Array
+    headers: ScanHeaders | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_ijk(cls, voxels: Array, ijk_to_lps: Array) -> Self:
@@ -124,7 +138,7 @@ class Volume:
         return ()
 
     def crop(self, region: tuple[slice, ...]) -> "Volume":
-        return Volume(self.voxels[region], self.grid.affine_from([axis.start for axis in region]))
+        return Volume(self.voxels[region], self.grid.cropped(region).affine, headers=self.headers)
 
     def trimmed(self) -> "Volume":
         """The smallest crop that holds every non-zero voxel. It has no voxels if there is none."""
@@ -159,10 +173,10 @@ class Volume:
     def mask_within(self, grid: Grid) -> tuple[tuple[slice, ...], Array]:
         """The region of `mask_on` around this mask, and its voxels."""
         region = grid.region(self.grid.corners())
-        own = grid.cropped(region)
-        part = np.zeros(own.shape, bool)
+        around = grid.cropped(region)
+        part = np.zeros(around.shape, bool)
         if part.size and self.voxels.any():
-            shares, mm3 = self._shares_on(own), self._voxels_within(grid) * self.grid.voxel_mm3
+            shares, mm3 = self._shares_on(around), self._voxels_within(grid) * self.grid.voxel_mm3
             if count := min(max(round(mm3 / grid.voxel_mm3), 1), int((shares > 0).sum())):
                 part.flat[np.argpartition(shares, -count, None)[-count:]] = True
         return region, part
@@ -186,7 +200,7 @@ class Volume:
 
     def axial(self) -> "Volume":
         """This CT on a `Grid.axial`. Only a tilted or oblique one is interpolated."""
-        upright = self._upright()
+        upright = self.upright()
         grid = upright.grid
         tilt = grid.affine[:3, :3][::-1] / grid.spacing - np.eye(3)
         if np.abs(tilt).max() < _OBLIQUE_SINE:
@@ -197,7 +211,7 @@ class Volume:
         shape = tuple((2 * reach[::-1] + 1).tolist())
         return upright.resampled(Grid.axial(shape, grid.spacing, middle - reach * grid.spacing[::-1]), AIR_HU)
 
-    def _upright(self) -> "Volume":
+    def upright(self) -> "Volume":
         """The same voxels, with axes swapped and flipped to come closest to a `Grid.axial`."""
         alignment = np.abs(self.affine[:3, :3][::-1] / self.grid.spacing)
         order = max(permutations(range(3)), key=lambda axes: alignment[(0, 1, 2), axes].sum())
@@ -208,3 +222,8 @@ class Volume:
                 affine[:3, 3] += affine[:3, axis] * (voxels.shape[axis] - 1)
                 affine[:3, axis] *= -1
         return Volume(voxels, affine)
+
+
+def as_position(values: object) -> Position:
+    x, y, z = np.asarray(values, dtype=float).tolist()
+    return x, y, z

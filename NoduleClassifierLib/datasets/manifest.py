@@ -10,6 +10,7 @@ from pathlib import Path
 
 from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.yes_no import ANSWERS
 from NoduleClassifierLib.datasets.labels import CLASSES, Truth
 from NoduleClassifierLib.datasets.sheets import read_table
 
@@ -27,6 +28,8 @@ _KNOWN_COLUMNS = (
     "malignancy",
     "diagnosis",
     "patient_diagnosis",
+    "series_uid",
+    "confirmed",
 )
 _WITHOUT_UNDERSCORE = {name.replace("_", ""): name for name in _KNOWN_COLUMNS}
 
@@ -85,6 +88,12 @@ class Row:
             raise self.error(f"'fold' is '{self.text('fold')}'. Give a whole number.")
         return int(self.number("fold"))
 
+    def is_confirmed(self) -> bool:
+        """Whether the row is known to be a nodule, even if it looks like a vessel or like clear lung."""
+        if (answer := ANSWERS.get(self.text("confirmed").lower() or "no")) is None:
+            raise self.error(f"'confirmed' is '{self.text('confirmed')}'. Give yes or no.")
+        return answer
+
     def truth(self) -> Truth:
         label = re.sub(r"[.,]0+$", "", self.text(self.label_column).lower())
         if label and label not in _LABELS:
@@ -92,7 +101,7 @@ class Row:
                 f"'{self.label_column}' is '{self.text(self.label_column)}'. Give 0, 1, benign or malignant."
             )
         diagnoses = (self.text(column).lower() for column in ("diagnosis", "patient_diagnosis"))
-        diagnosis = next((one for one in diagnoses if one not in ("", "unknown")), None)
+        diagnosis = next((word for word in diagnoses if word not in ("", "unknown")), None)
         ratings = () if self.label_column == "malignancy" else self._ratings("malignancy", 5)
         if ratings is None:
             raise self.error(
@@ -100,7 +109,7 @@ class Row:
             )
         # A column of such a name may hold the user's own words, which are passed over like other columns.
         others = {
-            name: own for name, scale in SCALES.items() if (own := self._ratings(name, len(scale.words)))
+            name: given for name, scale in SCALES.items() if (given := self._ratings(name, len(scale.words)))
         }
         return Truth(_LABELS.get(label), ratings, diagnosis, others)
 
@@ -114,7 +123,11 @@ class Row:
 
 
 def read_manifest(
-    path: Path, required: tuple[str, ...] = ("image",), label_column: str | None = None
+    path: Path,
+    required: tuple[str, ...] = ("image",),
+    label_column: str | None = None,
+    *,
+    confirm: bool = False,
 ) -> list[Row]:
     (_, names), *lines = read_table(path, "nodule[_ -]?id", "nodule_id")
     columns = list(map(_column_name, names))
@@ -122,7 +135,7 @@ def read_manifest(
     _check_columns(path, columns, (*required, labels) if label_column else required)
     rows, first_lines = [], dict[str, int]()
     for line, values in lines:
-        cells = dict(zip(columns, values, strict=False))
+        cells = dict(zip(columns, values, strict=False)) | ({"confirmed": "yes"} if confirm else {})
         first = first_lines.setdefault(
             unicodedata.normalize("NFC", cells.get("nodule_id", "")).casefold(), line
         )

@@ -9,45 +9,77 @@ from typing import Any
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.measurements import measure
-from NoduleClassifierLib.core.volume import Scan
+from NoduleClassifierLib.core.volume import Scan, Volume
 from NoduleClassifierLib.datasets.manifest import Row
 from NoduleClassifierLib.datasets.prepared import PreparedSet, Record, Skipped
+from NoduleClassifierLib.datasets.recognition import keys_of, plain_id
 from NoduleClassifierLib.datasets.row_runner import require_marks, resume_rows
+from NoduleClassifierLib.imaging.ct import read_ct
+from NoduleClassifierLib.inference.bundled import find_segmenter
+from NoduleClassifierLib.inference.loading import ModelName, load_segmenter
+from NoduleClassifierLib.inference.model_card import ModelCard
 from NoduleClassifierLib.pipeline import outline_nodule
+from NoduleClassifierLib.storage.documents import from_document
 from NoduleClassifierLib.storage.journal import Journal
 
 
 def prepare_manifest(
-    rows: Sequence[Row], out: Path, *, workers: int | None = None, on_row: Callable[[], None] = lambda: None
+    rows: Sequence[Row],
+    out: Path,
+    *,
+    segmenter: ModelName | None = None,
+    workers: int | None = None,
+    on_row: Callable[[], None] = lambda: None,
 ) -> tuple[PreparedSet, list[Skipped]]:
     """Write the set to `out`. Return it with the rows that were left out. The same call resumes."""
     require_marks(rows, None)
     _require_one_fold_a_patient(rows)
-    data, skipped = PreparedSet.begin(out), []
-    for row, result in resume_rows(
-        rows,
-        None,
-        partial(_store, out),
-        Journal(data.unfinished),
-        rows[0].label_column,
-        workers=workers,
-        on_row=on_row,
-        is_kept=lambda row, record: data.holds(record["content"]),
-    ):
-        if isinstance(result, InputError):
-            skipped.append(Skipped(row.nodule_id, str(result)))
-        else:
-            data.records.append(Record.from_json(result))
-    data.finish(skipped)
+    skipped = []
+    with PreparedSet.writing(out) as data:
+        for row, result in resume_rows(
+            rows,
+            None,
+            partial(_store, out, segmenter),
+            Journal(data.unfinished),
+            (rows[0].label_column, ModelCard.read(find_segmenter(segmenter)).checksums),
+            workers=workers,
+            on_row=on_row,
+            is_kept=lambda row, record: data.holds(record["content"]),
+        ):
+            if isinstance(result, InputError):
+                skipped.append(Skipped(row.nodule_id, str(result)))
+            else:
+                data.records.append(from_document(result, Record))
+        _require_one_patient_a_scan(data.records)
+        data.finish(skipped)
     return data, skipped
 
 
-def _store(out: Path, row: Row, ct: Scan, mark: Mark) -> dict[str, Any]:
-    patient, truth, nodule = row.required("patient_id"), row.truth(), outline_nodule(ct, mark)
+def _store(out: Path, segmenter: ModelName | None, row: Row, ct: Scan, mark: Mark) -> dict[str, Any]:
+    patient, truth = row.required("patient_id"), row.truth()
+    nodule = outline_nodule(ct, mark, load_segmenter(segmenter))
+    others = None
+    if row.text("others"):
+        labels = read_ct(row.path("others"))
+        others = Volume(labels.voxels != 0, labels.affine).resampled(nodule.grid).voxels > 0
     diameter = row.diameter_mm() or measure(nodule).long_axis_mm
-    return asdict(
-        Record(row.nodule_id, patient, row.fold(), truth, diameter, PreparedSet(out, []).store(nodule))
+    content, keys = (
+        PreparedSet(out, []).store(nodule, others),
+        keys_of(ct, nodule.outline, row.text("series_uid")),
     )
+    return asdict(Record(row.nodule_id, patient, row.fold(), truth, diameter, content, keys))
+
+
+def _require_one_patient_a_scan(records: Sequence[Record]) -> None:
+    """Otherwise one patient could be in two folds."""
+    first: dict[str, Record] = {}
+    for record in records:
+        for key in record.keys:
+            if (other := first.setdefault(key, record)).patient_id != record.patient_id:
+                raise InputError(
+                    f"'{other.nodule_id}' of patient {other.patient_id} and '{record.nodule_id}' of patient "
+                    f"{record.patient_id} are of the same {key.split()[0]}. Give both rows one patient_id."
+                )
 
 
 def _require_one_fold_a_patient(rows: Sequence[Row]) -> None:
@@ -57,7 +89,7 @@ def _require_one_fold_a_patient(rows: Sequence[Row]) -> None:
         patient = row.text("patient_id")
         if not patient or row.fault:
             continue
-        other = first.setdefault(patient.casefold(), row)
+        other = first.setdefault(plain_id(patient), row)
         if other.text("patient_id") != patient:
             raise row.error(
                 f"'{patient}' is spelled '{other.text('patient_id')}' in line {other.line}. Use one spelling."

@@ -5,18 +5,28 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 from zipfile import BadZipFile
 
 import numpy as np
 
-from NoduleClassifierLib.core.errors import MALFORMED, PARTIAL_PREFIX, InputError, Status, require_format
+from NoduleClassifierLib.core.errors import MALFORMED, PARTIAL_PREFIX, InputError, Status
 from NoduleClassifierLib.core.nodule import Nodule
+from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.labels import Truth
-from NoduleClassifierLib.storage.files import make_private, replacing, write_json, writing
+from NoduleClassifierLib.storage.atomic import (
+    make_private,
+    replacing,
+    sole_writer,
+    write_json,
+    writing,
+)
+from NoduleClassifierLib.storage.documents import from_document, require_version
+from NoduleClassifierLib.storage.journal import JOURNAL_FILE
 
 FORMAT_VERSION = 1
 INDEX_FILE = "set.json"
@@ -30,14 +40,7 @@ class Record:
     truth: Truth
     diameter_mm: float
     content: str  # names the nodule's file, and changes when its voxels do
-
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> Self:
-        truth = Truth(**entry["truth"])
-        others = {name: tuple(ratings) for name, ratings in truth.characteristics.items()}
-        return replace(
-            cls(**entry), truth=replace(truth, ratings=tuple(truth.ratings), characteristics=others)
-        )
+    keys: tuple[str, ...] = ()  # see `recognition`; release 0.1.0 stored none
 
 
 class Skipped(NamedTuple):
@@ -56,8 +59,8 @@ class PreparedSet:
     def open(cls, folder: Path) -> Self:
         try:
             index = json.loads((folder / INDEX_FILE).read_bytes())
-            require_format(index["format_version"], FORMAT_VERSION, f"The prepared set {folder}")
-            records = list(map(Record.from_json, index["nodules"]))
+            require_version(index, FORMAT_VERSION, f"The prepared set {folder}")
+            records = from_document(index["nodules"], list[Record])
         except (OSError, *MALFORMED) as error:
             raise InputError(
                 f"{folder} is not a prepared set. Make one with 'nodule-classifier prepare'.",
@@ -66,16 +69,21 @@ class PreparedSet:
         return cls(folder, records)
 
     @classmethod
-    def begin(cls, folder: Path) -> Self:
+    @contextmanager
+    def writing(cls, folder: Path) -> Iterator[Self]:
         """A new set, or one that was interrupted or lacks skipped nodules."""
         data = cls(folder, [])
-        if (folder / INDEX_FILE).exists() and not data.unfinished.is_dir():
-            raise InputError(
-                f"{folder} already holds a prepared set. Choose another --out, or delete that folder."
-            )
-        with writing(folder):
-            make_private(data.unfinished)
-        return data
+        with sole_writer(folder):
+            is_unfinished = (data.unfinished / JOURNAL_FILE).is_file()
+            if (folder / INDEX_FILE).exists() and not is_unfinished:
+                raise InputError(
+                    f"{folder} already holds a prepared set. Write somewhere else, or delete that folder."
+                )
+            if data.unfinished.exists() and not is_unfinished:
+                raise InputError(f"{data.unfinished} is not from this program. Write somewhere else.")
+            with writing(folder):
+                (make_private(data.unfinished) / JOURNAL_FILE).touch()
+            yield data
 
     @property
     def unfinished(self) -> Path:
@@ -88,12 +96,12 @@ class PreparedSet:
             reason = f"'{skipped[0].name}' says: {skipped[0].reason}" if skipped else "None is marked."
             raise InputError(f"No nodule could be prepared. {reason}")
         earlier = self.open(self.folder).records if (self.folder / INDEX_FILE).exists() else []
-        if lost := {one.nodule_id for one in earlier} - {one.nodule_id for one in self.records}:
+        if lost := {record.nodule_id for record in earlier} - {record.nodule_id for record in self.records}:
             raise InputError(
                 f"{self.folder} already holds a prepared set, which would lose '{min(lost)}'. "
-                "Choose another --out, or delete that folder."
+                "Write somewhere else, or delete that folder."
             )
-        index = {"nodules": list(map(asdict, self.records)), "skipped": [one._asdict() for one in skipped]}
+        index = {"nodules": list(map(asdict, self.records)), "skipped": [row._asdict() for row in skipped]}
         write_json(self.folder / INDEX_FILE, {"format_version": FORMAT_VERSION, **index})
         for leftover in self.folder.glob(f"nodules/{PARTIAL_PREFIX}*"):
             shutil.rmtree(leftover)
@@ -104,21 +112,29 @@ class PreparedSet:
         return self._path(content).exists()
 
     def load(self, record: Record) -> Nodule:
+        arrays = self._arrays(record, "hu", "mask", "affine")
+        return Nodule(arrays["hu"], arrays["mask"], arrays["affine"])
+
+    def load_others(self, record: Record) -> Array | None:
+        """The voxels of other findings in the nodule's block, if the manifest marked them."""
+        return self._arrays(record, optional="others").get("others")
+
+    def store(self, nodule: Nodule, others: Array | None = None) -> str:
+        """Write the nodule's file, and return its `Record.content`."""
+        arrays = {"hu": np.rint(nodule.hu).astype(np.int16), "mask": nodule.mask, "affine": nodule.affine}
+        arrays |= {} if others is None else {"others": others}
+        name = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()[:20]
+        with replacing(self._path(name), os.getpid()) as partial:
+            np.savez_compressed(partial, **arrays)  # type: ignore[arg-type]
+        return name
+
+    def _arrays(self, record: Record, *names: str, optional: str = "") -> dict[str, Array]:
         path = self._path(record.content)
         try:
-            with np.load(path) as arrays:
-                return Nodule(arrays["hu"], arrays["mask"], arrays["affine"])
+            with np.load(path) as stored:
+                return {name: stored[name] for name in (*names, *[optional] * (optional in stored))}
         except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"{path} is missing or damaged. Prepare the set again.") from error
-
-    def store(self, nodule: Nodule) -> str:
-        """Write the nodule's file, and return its `Record.content`."""
-        hu = np.rint(nodule.hu).astype(np.int16)
-        content = hashlib.sha256(hu.tobytes() + nodule.mask.tobytes() + nodule.affine.tobytes())
-        name = content.hexdigest()[:20]
-        with replacing(self._path(name), os.getpid()) as partial:
-            np.savez_compressed(partial, hu=hu, mask=nodule.mask, affine=nodule.affine)
-        return name
 
     def _path(self, content: str) -> Path:
         return self.folder / "nodules" / f"{content}.npz"

@@ -7,17 +7,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from NoduleClassifierLib.core.errors import InputError, Status, WriteError
-from NoduleClassifierLib.core.marks import Mark, Mask, Point
+from NoduleClassifierLib.core.marks import Mark, Point
 from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.imaging.ct import open_ct
 from NoduleClassifierLib.imaging.mark_files import read_marks
 from NoduleClassifierLib.imaging.volume_files import is_volume_file
 from NoduleClassifierLib.processes import core_count, in_processes
-from NoduleClassifierLib.storage.journal import Journal, file_states, work_key
+from NoduleClassifierLib.storage.journal import Journal, file_states, resume, work_key
 
 Result = TypeVar("Result")
 Work = Callable[[Row, Scan, Mark], Result]  # it travels to other processes, so it must pickle
@@ -32,9 +30,9 @@ _last_scan: dict[Path, Scan | InputError] = {}  # of this process, for its next 
 def require_marks(rows: Sequence[Row], source: MarkSource | None) -> None:
     columns = {column for row in rows for column in row.cells}
     needs = {MarkSource.MASK: {"mask"}, MarkSource.POINT: {"x", "y", "z"}}
-    if not any(needs[own] <= columns for own in ([source] if source else MarkSource)):
+    if not any(needs[kind] <= columns for kind in ([source] if source else MarkSource)):
         wanted = " or ".join(
-            f"'{','.join(sorted(needs[own]))}'" for own in ([source] if source else MarkSource)
+            f"'{','.join(sorted(needs[kind]))}'" for kind in ([source] if source else MarkSource)
         )
         raise InputError(f"{rows[0].manifest} marks no nodules. Add {wanted} to its columns.")
 
@@ -44,14 +42,18 @@ def run_rows(
 ) -> Iterator[tuple[Row, Result | InputError]]:
     """Each row with its result, or with why it has none, in any order."""
     yield from ((row, row.error(_fault(row))) for row in rows if _fault(row))
-    jobs = [own[n : n + _ROWS_A_JOB] for own in _by_scan(rows) for n in range(0, len(own), _ROWS_A_JOB)]
+    jobs = [
+        of_scan[n : n + _ROWS_A_JOB]
+        for of_scan in _by_scan(rows)
+        for n in range(0, len(of_scan), _ROWS_A_JOB)
+    ]
     if workers is None:
         workers = min(core_count(), math.ceil(len(rows) / _ROWS_WORTH_A_PROCESS))
     workers = min(workers, len(jobs)) if len(jobs) > 1 else 0
     try:
-        for own, results in in_processes(partial(_run_job, source, work), jobs, workers):
+        for of_scan, results in in_processes(partial(_run_job, source, work), jobs, workers):
             yield from zip(
-                own, [results] * len(own) if isinstance(results, InputError) else results, strict=True
+                of_scan, [results] * len(of_scan) if isinstance(results, InputError) else results, strict=True
             )
     finally:
         _last_scan.clear()
@@ -73,17 +75,16 @@ def resume_rows(
     A row is done again if it failed, or if its cells, its files or the `settings` have changed.
     """
     keys = dict(_keys(rows, (source, settings)))
-    undone, failures = [], {}
-    for row in rows:
-        if (key := keys.get(row.line, "")) in journal and is_kept(row, journal[key]):
-            on_row()
-        else:
-            undone.append(row)
-    for row, result in run_rows(undone, source, work, workers):
+    failures = {}
+    for row, result in resume(
+        rows,
+        lambda row: keys.get(row.line, ""),
+        journal,
+        lambda undone: run_rows(list(undone), source, work, workers),
+        is_kept,
+    ):
         if isinstance(result, InputError):
             failures[row.line] = result
-        else:
-            journal[keys[row.line]] = result
         on_row()
     return ((row, failures.get(row.line) or journal[keys[row.line]]) for row in rows)
 
@@ -91,16 +92,20 @@ def resume_rows(
 def _keys(rows: Sequence[Row], settings: object) -> Iterator[tuple[int, str]]:
     """By line. One DICOM file stands for its neighbours, and a header for its voxels."""
     neighbours = cache(lambda folder: work_key(file_states(filter(Path.is_file, sorted(folder.glob("*"))))))
-    for own in _by_scan(rows):
-        image = own[0].path("image")
+    for of_scan in _by_scan(rows):
+        image = of_scan[0].path("image")
         voxel_files = [image.parent / (image.stem + suffix) for suffix in _VOXEL_SUFFIXES]
         states = file_states([image, *voxel_files])
         is_dicom_file = states and not is_volume_file(image) and image.is_file()
         scan = work_key(settings, states, is_dicom_file and neighbours(image.parent))
-        for row in own:
+        for row in of_scan:
             yield (
                 row.line,
-                work_key(scan, row.cells, file_states([row.path("mask")] if row.text("mask") else [])),
+                work_key(
+                    scan,
+                    row.cells,
+                    file_states([row.path(name) for name in ("mask", "others") if row.text(name)]),
+                ),
             )
 
 
@@ -134,26 +139,23 @@ def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputE
             raise
         return InputError(str(error), error.status)
     except MemoryError:
-        return InputError("This scan does not fit in memory. Give --workers 1, or crop it.", Status.TOO_LARGE)
+        return InputError(
+            "This scan does not fit in memory. Set `workers` to 1, or crop it.", Status.TOO_LARGE
+        )
     except Exception as error:
-        return InputError(f"NoduleClassifier failed on this row ({type(error).__name__}: {error}).")
+        return InputError(
+            f"NoduleClassifier failed on this row ({type(error).__name__}: {error}).", Status.FAILED
+        )
 
 
 def _read_mark(row: Row, source: MarkSource | None, ct: Scan) -> Mark:
     if source is MarkSource.POINT or (source is None and not row.text("mask")):
-        return Point(row.position())
+        return Point(row.position(), confirmed=row.is_confirmed())
     marks = read_marks(row.path("mask"), ct)
     if len(marks) > 1 and all(map(row.text, "xyz")):
-        marks = [mark for mark in marks if _covers(mark, row.position())] or marks
+        marks = [mark for mark in marks if mark.covers(row.position())] or marks
     if len(marks) > 1:
         raise row.error(
-            f"{row.text('mask')} marks {len(marks)} nodules. Give x,y,z inside one, or a mask of its own."
+            f"{row.text('mask')} marks {len(marks)} nodules. Give x,y,z inside one, or a mask of its of_scan."
         )
-    return marks[0]
-
-
-def _covers(mark: Mark, position: tuple[float, float, float]) -> bool:
-    if not isinstance(mark, Mask) or not mark.volume.voxels.size or not mark.volume.grid.contains(position):
-        return False
-    index = np.rint(mark.volume.grid.to_index(position)).astype(int)
-    return bool(mark.volume.voxels[tuple(index.clip(0, np.subtract(mark.volume.voxels.shape, 1)))])
+    return marks[0].changed(confirmed=row.is_confirmed())

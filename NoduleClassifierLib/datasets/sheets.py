@@ -85,7 +85,7 @@ def _workbook_tables(
     damaged = f"{path} cannot be read as a workbook. Save it again as .xlsx, without a password."
     # The warnings are of styles and extensions that do not matter here.
     with refusing_damage(InputError(damaged, Status.UNREADABLE)), warnings.catch_warnings(action="ignore"):
-        tables = [list(dropwhile(is_above_header, _kept(enumerate(own, 1), path))) for own in read(path)]
+        tables = [list(dropwhile(is_above_header, _kept(enumerate(sheet, 1), path))) for sheet in read(path)]
     return [table for table in tables if table]
 
 

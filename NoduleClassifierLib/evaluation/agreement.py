@@ -7,21 +7,26 @@ import numpy as np
 from scipy import stats
 
 from NoduleClassifierLib.core.characteristics import SCALES, Agreement
-from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.datasets.labels import Truth
+from NoduleClassifierLib.evaluation.predictions import Subject
 
 _SIGNIFICANCE = 0.05
 
 
-def beating_a_constant(truths: Sequence[Truth], chances: Array) -> dict[str, Agreement]:
-    """`chances` is [nodule, scale, rating], from networks that did not learn from these nodules."""
+def beating_a_constant(
+    nodules: Sequence[tuple[Subject, Sequence[Sequence[float]] | None]],
+) -> dict[str, Agreement]:
+    """Each comes with the chances, as [scale, rating], from a network that did not learn from it."""
     agreements = {}
     for place, (name, scale) in enumerate(SCALES.items()):
-        rated = [i for i, truth in enumerate(truths) if name in truth.characteristics]
-        if not rated:
+        words = [
+            (subject.characteristics[name], scale.median_word(chances[place]))
+            for subject, chances in nodules
+            if chances and name in subject.characteristics
+        ]
+        if not words:
             continue
-        said = np.array([scale.word_of(truths[i].characteristics[name]) for i in rated])
-        model, constant = said == [scale.median_word(chances[i, place])[0] for i in rated], said == mode(said)
+        said, predicted = np.transpose(words)
+        model, constant = said == predicted, said == mode(said)
         wins, differences = int((model & ~constant).sum()), int((model != constant).sum())
         if wins and stats.binomtest(wins, differences, alternative="greater").pvalue < _SIGNIFICANCE:
             agreements[name] = Agreement(round(float(model.mean()), 4), round(float(constant.mean()), 4))

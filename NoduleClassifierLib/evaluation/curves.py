@@ -12,7 +12,7 @@ from NoduleClassifierLib.evaluation import metrics
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction
 from NoduleClassifierLib.evaluation.run_record import History
 from NoduleClassifierLib.evaluation.tables import DIAMETER_ALONE
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 
 
 def write_curves(
@@ -61,7 +61,9 @@ def _draw_confusion(axes: Axes, predictions: Sequence[Prediction], classes: Sequ
     axes.set_xticks(range(len(classes)), classes)
     axes.set_yticks(range(len(classes)), classes, rotation=90, va="center")
     axes.set(
-        title="Confusion, all repeats" if any(one.repeat for one in predictions) else "Confusion",
+        title="Confusion, all repeats"
+        if any(prediction.repeat for prediction in predictions)
+        else "Confusion",
         xlabel="Called",
         ylabel="Label",
     )

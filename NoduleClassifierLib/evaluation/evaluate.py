@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +16,22 @@ from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource, Ties, Truth
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.datasets.prepared import Skipped
+from NoduleClassifierLib.datasets.recognition import KnownPatients, keys_of, series_key
 from NoduleClassifierLib.datasets.row_runner import require_marks, run_rows
 from NoduleClassifierLib.evaluation.metrics import labelled
 from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
 from NoduleClassifierLib.evaluation.run_record import RUN_FILE, RunRecord
 from NoduleClassifierLib.evaluation.summary import Evaluation
 from NoduleClassifierLib.inference.bundled import find_model
-from NoduleClassifierLib.inference.loading import load_classifier
-from NoduleClassifierLib.inference.model_card import read_patients, reading
+from NoduleClassifierLib.inference.loading import ModelName, load_models
+from NoduleClassifierLib.inference.model_card import reading
 from NoduleClassifierLib.pipeline import analyse
+
+
+class _Scored(NamedTuple):
+    prediction: Prediction
+    seconds: float
+    keys: tuple[str, ...]  # see `recognition`
 
 
 def evaluate_run(folder: Path) -> Evaluation:
@@ -47,6 +56,7 @@ def evaluate_model(
     rows: Sequence[Row],
     *,
     source: MarkSource | None = None,
+    segmenter: ModelName | None = None,
     labels: LabelSource | None = None,
     ties: Ties | None = None,
     min_readers: int = 0,
@@ -56,38 +66,46 @@ def evaluate_model(
 ) -> Evaluation:
     """Score the rows as `batch` does, with the model's own thresholds. Its training patients are left out."""
     require_marks(rows, source)
-    card, (folder, name) = load_classifier(model).card, find_model(model)
+    card, (folder, name) = load_models(model, segmenter).classifier.card, find_model(model)
+    learned = KnownPatients.read(folder)
     with reading(folder):
-        learned = read_patients(folder)
         trained, parameters = LabelRule(**card.training["labels"]), card.training["parameters"]
-    seen = {row.line for row in rows if row.text("patient_id").casefold() in learned}
-    skipped = []
+    keys = {row.line: [series_key(row.text("series_uid"))] for row in rows}
+
+    def seen_rows() -> set[int]:
+        patients = learned.among((row.text("patient_id"), keys[row.line]) for row in rows)
+        return {row.line for row in rows if row.text("patient_id") in patients}
+
+    left_out = set() if include_seen else seen_rows()
+    rule = _choose_rule(rows, trained, labels)
+    rule = replace(rule, ties=ties or rule.ties, min_readers=min_readers)
+    scored, skipped = dict[int, _Scored](), []
+    unseen = [row for row in rows if row.line not in left_out]
+    for row, result in run_rows(unseen, source, partial(_predict, model, segmenter, rule), workers):
+        if isinstance(result, InputError):
+            skipped.append(Skipped(row.nodule_id, str(result)))
+        else:
+            scored[row.line], keys[row.line] = result, [*keys[row.line], *result.keys]
+        on_row()
+    seen = seen_rows()  # the scans themselves may have shown more
     if not include_seen:
-        skipped = [
+        if len(seen) == len(rows):
+            raise InputError(
+                f"'{name}' has learned from all these patients, so they cannot test it. "
+                "Give other patients, or `include_seen` for figures that flatter it."
+            )
+        skipped += [
             Skipped(row.nodule_id, "The model has learned from its patient.")
             for row in rows
             if row.line in seen
         ]
-        if not (rows := [row for row in rows if row.line not in seen]):
-            raise InputError(
-                f"'{name}' has learned from all these patients, so they cannot test it. "
-                "Give other patients, or --include-seen for figures that flatter it."
-            )
-    rule = _choose_rule(rows, trained, labels)
-    rule = replace(rule, ties=ties or rule.ties, min_readers=min_readers)
-    predictions, seconds = {}, 0.0
-    for row, result in run_rows(rows, source, partial(_predict, model, rule), workers):
-        if isinstance(result, InputError):
-            skipped.append(Skipped(row.nodule_id, str(result)))
-        else:
-            predictions[row.line], seconds = result[0], seconds + result[1]
-        on_row()
-    ordered = [prediction for _, prediction in sorted(predictions.items())]
+        scored = {line: result for line, result in scored.items() if line not in seen}
+    ordered = [scored[line].prediction for line in sorted(scored)]
     if not labelled(ordered):
-        reason = f"'{skipped[-1].name}' says: {skipped[-1].reason}" if skipped else "Check --min-readers."
+        reason = f"'{skipped[-1].name}' says: {skipped[-1].reason}" if skipped else "Check `min_readers`."
         raise InputError(f"No labelled nodule could be scored. {reason}")
-    caveat = "" if learned else ", which may hold training patients (the model has no list of them)"
-    if flattering := seen & predictions.keys():
+    caveat = "" if learned.ids else ", which may hold training patients (the model has no list of them)"
+    if flattering := seen & scored.keys():
         caveat = f", {len(flattering)} nodules NOT INDEPENDENT of its training"
     return Evaluation(
         title=f"{name} on {rows[0].manifest.name}{caveat}; labels: {rule}",
@@ -96,7 +114,7 @@ def evaluate_model(
         predictions=ordered,
         parameters=parameters,
         histories=RunRecord.read(folder).histories if (folder / RUN_FILE).exists() else {},
-        seconds_a_nodule=seconds / len(ordered),
+        seconds_a_nodule=fmean(result.seconds for result in scored.values()),
         skipped=skipped,
     )
 
@@ -105,16 +123,16 @@ def _choose_rule(rows: Sequence[Row], trained: LabelRule, asked: LabelSource | N
     """The manifest's own labels if it has any, else the rule that the model learned, else what there is."""
     truths = [_truth(row) for row in rows]
     available = LabelSource.default_for(truths)
-    own_first = available == LabelSource.OWN and len(trained.classes) == 2
-    for source in [asked] if asked else [available] if own_first else [trained.source, available]:
+    given_first = available == LabelSource.OWN and len(trained.classes) == 2
+    for source in [asked] if asked else [available] if given_first else [trained.source, available]:
         rule = LabelRule(source, trained.ties)
         if len(rule.classes) > len(trained.classes):
-            raise InputError("The model knows two classes. Give --labels diagnosis.")
+            raise InputError("The model knows two classes. Give `labels` diagnosis.")
         if any(rule.label(truth) is not None for truth in truths):
             return rule
     raise InputError(
         f"{rows[0].manifest} labels no nodule. "
-        "Add a 'label', 'malignancy' or 'diagnosis' column that suits --labels."
+        "Add a 'label', 'malignancy' or 'diagnosis' column that suits `labels`."
     )
 
 
@@ -125,18 +143,22 @@ def _truth(row: Row) -> Truth:
         return Truth()
 
 
-def _predict(model: str | Path, rule: LabelRule, row: Row, ct: Scan, mark: Mark) -> tuple[Prediction, float]:
-    """And the seconds that it took."""
-    classifier, start = load_classifier(model), time.perf_counter()
-    finding, decision = analyse(ct, mark, classifier), classifier.card.decision
+def _predict(
+    model: ModelName, segmenter: ModelName | None, rule: LabelRule, row: Row, ct: Scan, mark: Mark
+) -> _Scored:
+    models, start = load_models(model, segmenter), time.perf_counter()
+    finding, decision = analyse(ct, mark, models), models.classifier.card.decision
     seconds = time.perf_counter() - start
     if finding.probability is None or finding.measurements is None:
         raise InputError(finding.message)
-    assert decision
+    assert decision and finding.outline
     truth, patient = row.truth(), row.required("patient_id")
     diameter = row.diameter_mm() or finding.measurements.long_axis_mm
     subject = Subject(row.nodule_id, patient, rule.label(truth), len(truth.ratings), diameter)
-    if len(rule.classes) > 2:
-        return Prediction.of(subject, np.array(list(finding.class_probabilities.values())), decision), seconds
-    chances = np.array([1 - finding.probability, finding.probability])
-    return Prediction.of(subject, chances, replace(decision, class_of_large=1)), seconds
+    chances = list(finding.class_probabilities.values())
+    if len(rule.classes) == 2:
+        chances, decision = (
+            [1 - finding.probability, finding.probability],
+            replace(decision, class_of_large=1),
+        )
+    return _Scored(Prediction.of(subject, np.array(chances), decision), seconds, keys_of(ct, finding.outline))

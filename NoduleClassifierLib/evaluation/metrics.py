@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.datasets.recognition import plain_id
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction
 
 RESAMPLES = 2000
@@ -29,32 +30,34 @@ Figures = dict[str, Estimate | None]  # None where a class is absent
 
 
 def labelled(predictions: Sequence[Prediction]) -> list[Prediction]:
-    return [one for one in predictions if one.subject.label is not None]
+    return [prediction for prediction in predictions if prediction.subject.label is not None]
 
 
 def groups(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
     """All labelled nodules, and those with several readers unless that is the same or none."""
     everything = labelled(predictions)
-    several = [one for one in everything if one.subject.readers >= _MANY_READERS]
+    several = [prediction for prediction in everything if prediction.subject.readers >= _MANY_READERS]
     return {"all": everything} | (
         {"three_or_more_readers": several} if 0 < len(several) < len(everything) else {}
     )
 
 
 def class_counts(predictions: Sequence[Prediction], classes: int) -> list[int]:
-    labels = [one.subject.label for one in predictions if one.repeat == 0]
+    labels = [prediction.subject.label for prediction in predictions if prediction.repeat == 0]
     return [labels.count(label) for label in range(classes)]
 
 
 def estimate(predictions: Sequence[Prediction], voter: str = MODEL, resamples: int = RESAMPLES) -> Figures:
     """Every voter gets the same resamples. All but accuracy and error ask only: benign or not?"""
-    _, patient = np.unique([one.subject.patient_id.casefold() for one in predictions], return_inverse=True)
-    labels = np.array([one.subject.label for one in predictions])
-    scores = np.array([one.answers[voter].score for one in predictions])
-    predicted = np.array([one.answers[voter].predicted for one in predictions])
-    folds = np.array([one.fold or 0 for one in predictions])
-    repeat = np.array([one.repeat for one in predictions])
-    repeats = [repeat == one for one in np.unique(repeat)]
+    _, patient = np.unique(
+        [plain_id(prediction.subject.patient_id) for prediction in predictions], return_inverse=True
+    )
+    labels = np.array([prediction.subject.label for prediction in predictions])
+    scores = np.array([prediction.answers[voter].score for prediction in predictions])
+    predicted = np.array([prediction.answers[voter].predicted for prediction in predictions])
+    folds = np.array([prediction.fold or 0 for prediction in predictions])
+    repeat = np.array([prediction.repeat for prediction in predictions])
+    repeats = [repeat == number for number in np.unique(repeat)]
 
     def figures(patient_weights: Array) -> Array:
         weights = patient_weights[:, patient]
@@ -89,8 +92,8 @@ def headline_figures(predictions: Sequence[Prediction]) -> dict[str, Any]:
 def confusion(predictions: Sequence[Prediction], classes: int) -> Array:
     """[label, predicted class], summed over repeats."""
     counts = np.zeros((classes, classes), int)
-    for one in predictions:
-        counts[one.subject.label, one.answers[MODEL].predicted] += 1
+    for prediction in predictions:
+        counts[prediction.subject.label, prediction.answers[MODEL].predicted] += 1
     return counts
 
 
@@ -104,8 +107,10 @@ def calibration_curve(predictions: Sequence[Prediction]) -> Array:
     """For each tenth of the probability that holds nodules: its mean, the share malignant, and the count."""
     scores, malignant = _scores_and_truth(predictions, MODEL)
     bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    inside = [bins == one for one in np.unique(bins)]
-    return np.transpose([(scores[own].mean(), malignant[own].mean(), own.sum()) for own in inside])
+    inside = [bins == number for number in np.unique(bins)]
+    return np.transpose(
+        [(scores[in_bin].mean(), malignant[in_bin].mean(), in_bin.sum()) for in_bin in inside]
+    )
 
 
 def calibration_error(predictions: Sequence[Prediction]) -> float:
@@ -114,8 +119,8 @@ def calibration_error(predictions: Sequence[Prediction]) -> float:
 
 
 def _scores_and_truth(predictions: Sequence[Prediction], voter: str) -> tuple[Array, Array]:
-    scores = np.array([one.answers[voter].score for one in predictions])
-    return scores, np.array([one.subject.label != 0 for one in predictions])
+    scores = np.array([prediction.answers[voter].score for prediction in predictions])
+    return scores, np.array([prediction.subject.label != 0 for prediction in predictions])
 
 
 @np.errstate(invalid="ignore")

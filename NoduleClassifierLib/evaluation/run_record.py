@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status, require_format
+from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status
 from NoduleClassifierLib.datasets.labels import LabelRule
-from NoduleClassifierLib.evaluation.predictions import Prediction
-from NoduleClassifierLib.storage.files import write_json
+from NoduleClassifierLib.evaluation.predictions import Prediction, write_predictions
+from NoduleClassifierLib.storage.atomic import write_json
+from NoduleClassifierLib.storage.documents import from_document, require_version
 
 FORMAT_VERSION = 1
-RUN_FILE = "run.json"
+RUN_FILE, OUT_OF_FOLD_FILE, FOLDS_FOLDER = "run.json", "out-of-fold.csv", "folds"
 
 
 @dataclass
@@ -35,11 +36,11 @@ class RunRecord:
 
     @property
     def folds(self) -> set[int | None]:
-        return {one.fold for one in self.predictions}
+        return {prediction.fold for prediction in self.predictions}
 
     @property
     def repeats(self) -> int:
-        return len({one.repeat for one in self.predictions})
+        return len({prediction.repeat for prediction in self.predictions})
 
     @property
     def rule(self) -> LabelRule:
@@ -53,10 +54,8 @@ class RunRecord:
     def read(cls, folder: Path) -> Self:
         try:
             fields = json.loads((folder / RUN_FILE).read_bytes())
-            require_format(fields.pop("format_version"), FORMAT_VERSION, f"The run in {folder}")
-            fields["histories"] = {name: History(**one) for name, one in fields["histories"].items()}
-            fields["predictions"] = list(map(Prediction.from_json, fields["predictions"]))
-            return cls(**fields)
+            require_version(fields, FORMAT_VERSION, f"The run in {folder}")
+            return from_document(fields, cls)
         except (OSError, *MALFORMED) as error:
             raise InputError(
                 f"{folder} has no readable {RUN_FILE}. Give the folder of a classifier that 'train' has "
@@ -65,4 +64,11 @@ class RunRecord:
             ) from error
 
     def write(self, folder: Path) -> None:
+        if self.predictions:
+            write_predictions(folder / OUT_OF_FOLD_FILE, self.predictions, self.classes)
         write_json(folder / RUN_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
+
+
+def fold_folder(run: Path, name: str) -> Path:
+    """Where a run keeps the model of a fold."""
+    return run / FOLDS_FOLDER / name.replace(",", "").replace(" ", "-")

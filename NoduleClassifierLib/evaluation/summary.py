@@ -10,7 +10,7 @@ from NoduleClassifierLib.datasets.prepared import Skipped
 from NoduleClassifierLib.evaluation import metrics, tables
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction, write_predictions
 from NoduleClassifierLib.evaluation.run_record import History
-from NoduleClassifierLib.storage.files import replacing_together, write_json
+from NoduleClassifierLib.storage.atomic import not_ours, replacing_together, sole_writer, write_json
 
 FORMAT_VERSION = 1
 FILES = FIGURES_FILE, PREDICTIONS_FILE, CURVES_FILE = "figures.json", "predictions.csv", "curves.png"
@@ -46,7 +46,7 @@ class Evaluation:
 
     def describe(self) -> str:
         parts = [f"{self.title}. In brackets: 95% intervals, bootstrapped by patient."]
-        has_folds = len({one.fold for one in self.predictions}) > 1
+        has_folds = len({prediction.fold for prediction in self.predictions}) > 1
         shown = {
             name: heading for name, heading in tables.HEADINGS.items() if has_folds or name != "fold_auc"
         }
@@ -60,7 +60,9 @@ class Evaluation:
             parts += [tables.markdown_table(["", *shown.values()], rows)]
         matrix = metrics.confusion(self.groups["all"], len(self.classes))
         rows = [[name, *counts] for name, counts in zip(self.classes, matrix.tolist(), strict=True)]
-        corner = "Label, all repeats" if any(one.repeat for one in self.predictions) else "Label"
+        corner = (
+            "Label, all repeats" if any(prediction.repeat for prediction in self.predictions) else "Label"
+        )
         parts.append(tables.markdown_table([corner, *(f"Called {name}" for name in self.classes)], rows))
         facts = [
             f"Calibration error {metrics.calibration_error(self.groups['all']):.3f}.",
@@ -70,9 +72,12 @@ class Evaluation:
         ]
         return "\n\n".join([*parts, " ".join(filter(None, facts)), notice(self.label_meaning)])
 
-    def write(self, folder: Path) -> None:
-        with replacing_together(folder / FIGURES_FILE) as new:
-            self._write_files(new)
+    def write(self, folder: Path, *, overwrite: bool = False) -> None:
+        with sole_writer(folder):
+            if not overwrite:
+                require_room(folder)
+            with replacing_together(folder / FIGURES_FILE) as new:
+                self._write_files(new)
 
     def _write_files(self, folder: Path) -> None:
         from NoduleClassifierLib.evaluation.curves import write_curves  # matplotlib is slow to import
@@ -84,8 +89,8 @@ class Evaluation:
             group: {
                 "counts": metrics.class_counts(self.groups[group], len(self.classes)),
                 **{
-                    voter: {name: one and asdict(one) for name, one in own.items()}
-                    for voter, own in by.items()
+                    voter: {name: figure and asdict(figure) for name, figure in figures.items()}
+                    for voter, figures in by.items()
                 },
             }
             for group, by in self.estimates.items()
@@ -101,6 +106,11 @@ class Evaluation:
             "parameters": self.parameters,
             "training_seconds": self.training_seconds,
             "seconds_a_nodule": self.seconds_a_nodule,
-            "skipped": [one._asdict() for one in self.skipped],
+            "skipped": [row._asdict() for row in self.skipped],
         }
         write_json(folder / FIGURES_FILE, document)
+
+
+def require_room(folder: Path) -> None:
+    if any((folder / name).exists() for name in FILES):
+        raise not_ours(folder, "already holds an evaluation")

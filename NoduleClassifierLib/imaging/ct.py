@@ -31,7 +31,7 @@ def open_ct(path: Path, series: str | int | None = None) -> "Volume | DicomSerie
 
             return open_series(path, None if series is None else str(series))
         if series is not None:
-            raise InputError(f"--series is for DICOM, and {path} is one volume. Leave it out.")
+            raise InputError(f"`series` is for DICOM, and {path} is one volume. Leave it out.")
         ct, _ = read_volume(path)
     if ct.voxels.ndim != 3:
         raise InputError(f"{path} has several values for each voxel. Give a CT in HU.")

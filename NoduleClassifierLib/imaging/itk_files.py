@@ -13,8 +13,8 @@ import SimpleITK as sitk
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_size
-from NoduleClassifierLib.core.volume import Array, Volume
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.storage.atomic import replacing
 
 # Without one of these, ITK assumes 1 mm.
 _SPACING = re.compile(
@@ -58,10 +58,6 @@ def read_itk(path: Path) -> tuple[Volume | None, dict[str, str]]:
     ijk_to_lps[:3, 3] = image.GetOrigin()
     header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
     return Volume.from_ijk(np.asarray(_Pixels(image)), ijk_to_lps), header
-
-
-def read_dicom_pixels(path: Path) -> Array:
-    return np.asarray(_Pixels(sitk.ReadImage(_name(path), imageIO="GDCMImageIO")))
 
 
 def write_itk(volume: Volume, path: Path, header: Mapping[str, str]) -> None:

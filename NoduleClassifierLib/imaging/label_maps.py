@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import MAX_LABELS, MAX_MARKS
-from NoduleClassifierLib.core.marks import WIDEST_GAP_MM, Mark, Mask
+from NoduleClassifierLib.core.marks import Mark, Mask
+from NoduleClassifierLib.core.mask_parts import nodules_in
 from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.imaging.volume_files import read_volume
 
@@ -33,26 +34,14 @@ def read_masks(path: Path) -> list[Mark]:
 def _nodules(tight: Volume, labels: list[int]) -> Iterator[Mark]:
     numbered = np.stack([np.searchsorted([0, *labels], plane).astype(np.uint8) for plane in tight.voxels])
     for label, region in zip(labels, ndimage.find_objects(numbered), strict=True):
-        own = tight.crop(region)
-        parts = list(islice(_far_apart(Volume(own.voxels == label, own.affine)), MAX_MARKS + 1))
-        parts.sort(key=lambda part: part.grid.corners().mean(0)[::-1].round(1).tolist())
-        for n, part in enumerate(parts, 1):
-            name = f"Label {label:g}" + f" part {n}" * (len(parts) > 1)
-            yield Mask(part, name if len(labels) > 1 else "")
-
-
-def _far_apart(mask: Volume) -> Iterator[Volume]:
-    """One value often marks all nodules of a scan."""
-    tight = mask.trimmed()
-    for axis, spacing in enumerate(tight.grid.spacing):
-        used = np.flatnonzero(tight.voxels.any(axis=tuple({0, 1, 2} - {axis})))
-        if len(runs := np.split(used, 1 + np.flatnonzero((np.diff(used) - 1) * spacing > WIDEST_GAP_MM))) > 1:
-            region = [slice(0, n) for n in tight.voxels.shape]
-            for run in runs:
-                region[axis] = slice(run[0], run[-1] + 1)
-                yield from _far_apart(tight.crop(tuple(region)))
-            return
-    yield tight
+        around = tight.crop(region)
+        mask = Volume(around.voxels == label, around.affine)
+        nodules = sorted(
+            nodules_in(mask), key=lambda part: part.mask.grid.corners().mean(0)[::-1].round(1).tolist()
+        )
+        for n, nodule in enumerate(nodules, 1):
+            name = f"Label {label:g}" + f" part {n}" * (len(nodules) > 1)
+            yield Mask(nodule.with_specks(mask), name if len(labels) > 1 else "")
 
 
 def _segments(volume: Volume, header: Mapping[str, str]) -> list[Mark]:

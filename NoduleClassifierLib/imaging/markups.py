@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.marks import Box, Mark, Point, Position, as_position
-from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array
+from NoduleClassifierLib.core.marks import Box, Mark, Point
+from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Position, as_position
 
 _TO_LPS = {"LPS": np.eye(3), "RAS": RAS_TO_LPS[:3, :3]}
 _FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
@@ -69,9 +69,9 @@ def _marks(markup: dict[str, Any], path: Path) -> list[Mark]:
             Box(_position(markup["center"], to_lps), _position(markup["size"], np.diag(scales)), (x, y, z))
         ]
     points = [
-        Point(_position(one["position"], to_lps), str(one.get("label") or ""))
-        for one in markup.get("controlPoints", [])
-        if one.get("positionStatus", "defined") == "defined" and "position" in one
+        Point(_position(point["position"], to_lps), str(point.get("label") or ""))
+        for point in markup.get("controlPoints", [])
+        if point.get("positionStatus", "defined") == "defined" and "position" in point
     ]
     if markup["type"] == "Fiducial":
         return list(points)

@@ -1,19 +1,21 @@
 """NIfTI. ITK would fill a truncated file with zeros, straighten a tilted one, and pass over a full disk."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from isal import igzip
+from isal import igzip, isal_zlib
 from nibabel.nifti1 import Nifti1Header, Nifti1Image
 
-from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Grid, Volume
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 
 _MM_BY_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _SCANNER_CODE = 1
+_WRITER = b"NoduleClassifier"
 _HEADER_BYTES, _MOST_SURPLUS_BYTES = 348, 2**20
 
 
@@ -47,8 +49,22 @@ def write_nifti(volume: Volume, path: Path) -> None:
     image.set_qform(affine, _SCANNER_CODE)
     image.set_sform(affine, _SCANNER_CODE)
     image.header.set_xyzt_units("mm")
+    image.header["descrip"] = _signature(voxels)
     with replacing(path) as partial, _open(partial, "wb") as file:
         image.to_stream(file)
+
+
+def is_unedited(path: Path) -> bool:
+    """Whether `write_nifti` wrote it. An editor may keep the header, but then the voxels no longer match."""
+    with suppress(InputError), refusing_damage(InputError("")), _open(path, "rb") as file:
+        signature = Nifti1Header(file.read(_HEADER_BYTES), check=False)["descrip"].item()
+        volume = read_nifti(path) if signature.startswith(_WRITER) else None
+        return volume is not None and signature == _signature(volume.voxels)
+    return False
+
+
+def _signature(voxels: Array) -> bytes:
+    return b"%s %08x" % (_WRITER, isal_zlib.crc32(np.ascontiguousarray(voxels).data))
 
 
 def _open(path: Path, mode: Literal["rb", "wb"]) -> Any:

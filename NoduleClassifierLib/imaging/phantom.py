@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from NoduleClassifierLib.core.marks import Point, Position
-from NoduleClassifierLib.core.volume import AIR_HU, Array, Grid, Volume
+from NoduleClassifierLib.core.marks import Point
+from NoduleClassifierLib.core.volume import AIR_HU, Array, Grid, Position, Volume
 
 _GRID = Grid.axial((48, 288, 384), spacing=(1.5, 0.8, 0.8), origin=(-153.2, -114.8, -36.0))
 _LUNG_HU, _TISSUE_HU, _NOISE_HU = -850.0, 35.0, 18.0

@@ -1,39 +1,64 @@
 """Opening model folders. Each is loaded once, and again if it has changed."""
 
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import ModelInfo, notice
-from NoduleClassifierLib.inference.bundled import CARD_FILE, SEGMENTER, find_model, model_checksum
+from NoduleClassifierLib.core.marks import Segmenter
+from NoduleClassifierLib.inference.bundled import CARD_FILE, find_model, find_segmenter, model_checksum
 from NoduleClassifierLib.inference.classifier import Classifier
 from NoduleClassifierLib.inference.model_card import ModelCard, read_classifier_card, reading
 from NoduleClassifierLib.inference.network import Network
-from NoduleClassifierLib.inference.slab_segmenter import Segmenter
-from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
+from NoduleClassifierLib.inference.segmenter import CubeSegmenter
+from NoduleClassifierLib.preprocessing.click_cube import ClickCube
+
+ModelName = str | PathLike[str]  # of a bundled model, or a model folder
 
 
-def load_classifier(model: str | PathLike[str]) -> Classifier:
-    folder, name = find_model(model)
+@dataclass(frozen=True)
+class Models:
+    """The two that make a finding."""
+
+    classifier: Classifier
+    segmenter: Segmenter
+    info: ModelInfo
+
+
+def load_models(classifier: ModelName = "default", segmenter: ModelName | None = None) -> Models:
+    (folder, name), segmenter_folder = find_model(classifier), find_segmenter(segmenter)
+    loaded, outliner = _open_classifier(folder, _card_bytes(folder)), load_segmenter(segmenter)
+    card, checksum = loaded.card, model_checksum(folder, segmenter_folder)
+    info = ModelInfo(name, card.architecture, card.per_slice, notice(card.label_meaning), checksum)
+    return Models(loaded, outliner, info)
+
+
+def load_segmenter(segmenter: ModelName | None = None) -> Segmenter:
+    folder = find_segmenter(segmenter)
+    return _open_segmenter(folder, _card_bytes(folder))
+
+
+def _card_bytes(folder: Path) -> bytes:
     with reading(folder):
-        return _open_classifier(folder, name, (folder / CARD_FILE).read_bytes())
-
-
-@cache
-def load_segmenter(folder: Path = SEGMENTER) -> Segmenter:
-    with reading(folder):
-        card = ModelCard.read(folder)
-        if not isinstance(card.preprocessing, ClickPatch):
-            raise InputError(f"{folder} holds a classifier, not a segmenter.")
-        return Segmenter(card.preprocessing, Network(folder, card).logits)
+        return (folder / CARD_FILE).read_bytes()
 
 
 @lru_cache(maxsize=8)
-def _open_classifier(folder: Path, name: str, card_content: bytes) -> Classifier:
-    card, checksum = read_classifier_card(folder), model_checksum(folder)
-    assert not isinstance(card.preprocessing, ClickPatch)
-    info = ModelInfo(
-        name, card.architecture, card.preprocessing.per_slice, notice(card.label_meaning), checksum
-    )
-    return Classifier(info, card, card.preprocessing, Network(folder, card))
+def _open_classifier(folder: Path, card_content: bytes) -> Classifier:
+    card = read_classifier_card(folder)
+    return Classifier(card, [Network(folder, card, network) for network in card.networks])
+
+
+@lru_cache(maxsize=2)
+def _open_segmenter(folder: Path, card_content: bytes) -> Segmenter:
+    card = ModelCard.read(folder)
+    if not card.is_segmenter:
+        raise InputError(f"{folder} holds a classifier, which draws no outline. Choose a segmenter.")
+    settings, run = card.networks[0].preprocessing, Network(folder, card, card.networks[0]).run
+    if isinstance(settings, ClickCube):
+        return CubeSegmenter(settings, run)
+    from NoduleClassifierLib.inference.slab_segmenter import SlabSegmenter
+
+    return SlabSegmenter(settings, lambda patches: run(patches)["logits"])

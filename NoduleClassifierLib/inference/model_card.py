@@ -1,27 +1,23 @@
-"""`model.json`: everything about a model folder but its weights."""
+"""`model.json`: everything that decides a model's numbers, apart from its networks' weights."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from NoduleClassifierLib.core.characteristics import Agreement
-from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status, require_format
+from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status
 from NoduleClassifierLib.inference.bundled import CARD_FILE
-from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
-from NoduleClassifierLib.preprocessing.settings import (
-    Preprocessing,
-    preprocessing_from_json,
-    preprocessing_to_json,
-)
-from NoduleClassifierLib.storage.files import write_json
+from NoduleClassifierLib.preprocessing.settings import KINDS, SegmenterInput
+from NoduleClassifierLib.storage.atomic import write_json
+from NoduleClassifierLib.storage.documents import from_document, require_version, to_document
+from NoduleClassifierLib.storage.migrations import model_card_from_version_1
 
-FORMAT_VERSION = 1
-NETWORK_FILE = "network.onnx"
-PATIENTS_FILE = "patients.json"
+FORMAT_VERSION = 2
+NETWORK_FILE = "network.onnx"  # of a model with one network
 
 
 @dataclass(frozen=True)
@@ -42,41 +38,79 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class ModelCard:
+class Limits:
+    """Beyond these, a classifier gives no probability. The defaults are what LIDC-IDRI can teach."""
+
+    smallest_mm: float = 3.0
+    largest_mm: float = 70.0
+    thickest_slice_mm: float = 5.0
+
+
+@dataclass(frozen=True)
+class NetworkCard:
+    name: str
+    file: str
     architecture: str
-    preprocessing: Preprocessing
+    preprocessing: Any  # one of `KINDS`
+    members: list[str] = field(default_factory=list)  # the parts of it that vote
+    calibration: Calibration | None = None  # brings its logits to the scale of the model's other networks
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model's logits are the mean of its networks'."""
+
+    architecture: str
+    networks: list[NetworkCard]
     classes: list[str]
-    members: list[str]  # the parts of the network that vote
     label_meaning: str
+    limits: Limits
     calibration: Calibration | None
     decision: Decision | None
     agreements: dict[str, Agreement]  # of the characteristics that beat a constant guess, and are shown
     training: dict[str, Any]
     cross_validation: dict[str, Any] | None
-    checksums: dict[str, str]  # SHA-256 by file name
+    checksums: dict[str, str] = field(default_factory=dict)  # SHA-256 by file name
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        fields = json.loads((folder / CARD_FILE).read_bytes())
-        require_format(fields.pop("format_version"), FORMAT_VERSION, f"The model in {folder}")
-        if fields["checksums"].pop(CARD_FILE) != _settings_checksum(fields):
-            raise ValueError(f"{CARD_FILE} does not match its checksum")
-        fields["preprocessing"] = preprocessing_from_json(fields["preprocessing"])
-        fields["calibration"] = fields["calibration"] and Calibration(**fields["calibration"])
-        fields["decision"] = fields["decision"] and Decision(**fields["decision"])
-        fields["agreements"] = {name: Agreement(**own) for name, own in fields["agreements"].items()}
-        return cls(**fields)
+        with reading(folder):
+            fields = json.loads((folder / CARD_FILE).read_bytes())
+            version = require_version(fields, FORMAT_VERSION, f"The model in {folder}")
+            if fields["checksums"][CARD_FILE] != _settings_checksum(fields):
+                raise ValueError(f"{CARD_FILE} does not match its checksum")
+            card = from_document(model_card_from_version_1(fields) if version == 1 else fields, cls)
+            networks = []
+            for network in card.networks:
+                if Path(network.file).name != network.file or not (folder / network.file).is_file():
+                    raise ValueError(f"{network.file} is missing")
+                settings = from_document(network.preprocessing, KINDS[network.preprocessing["kind"]])
+                networks.append(replace(network, preprocessing=settings))
+            return replace(card, networks=networks)
 
-    def read_network(self, folder: Path) -> bytes:
-        content = (folder / NETWORK_FILE).read_bytes()
-        if hashlib.sha256(content).hexdigest() != self.checksums[NETWORK_FILE]:
-            raise ValueError(f"{NETWORK_FILE} does not match its checksum")
+    def read_network(self, folder: Path, network: NetworkCard) -> bytes:
+        with reading(folder):
+            content = (folder / network.file).read_bytes()
+            if hashlib.sha256(content).hexdigest() != self.checksums[network.file]:
+                raise ValueError(f"{network.file} does not match its checksum")
         return content
 
     def write(self, folder: Path) -> None:
-        fields = asdict(self) | {"preprocessing": preprocessing_to_json(self.preprocessing)}
-        fields["checksums"][CARD_FILE] = _settings_checksum(fields)
+        """Beside its networks' files, which must be there."""
+        fields, checksums = to_document(self), {}
+        for entry, network in zip(fields["networks"], self.networks, strict=True):
+            entry["preprocessing"] = {"kind": network.preprocessing.kind, **entry["preprocessing"]}
+            checksums[network.file] = hashlib.sha256((folder / network.file).read_bytes()).hexdigest()
+        fields["checksums"] = checksums | {CARD_FILE: _settings_checksum(fields)}
         write_json(folder / CARD_FILE, {"format_version": FORMAT_VERSION, **fields})
+
+    @property
+    def is_segmenter(self) -> bool:
+        return isinstance(self.networks[0].preprocessing, SegmenterInput)
+
+    @property
+    def per_slice(self) -> bool:
+        return any(network.preprocessing.per_slice for network in self.networks)
 
     def describe_figures(self) -> str:
         figures = self.cross_validation
@@ -95,12 +129,10 @@ class ModelCard:
         )
 
 
-def _settings_checksum(fields: dict[str, Any]) -> str:
-    """Of all that a result depends on. The record of the training may be edited, as for sharing."""
-    settings = {
-        name: own for name, own in fields.items() if name not in ("training", "cross_validation", "checksums")
-    }
-    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+def read_classifier_card(folder: Path) -> ModelCard:
+    if (card := ModelCard.read(folder)).is_segmenter:
+        raise InputError(f"{folder} holds a segmenter, which gives no probability. Choose a classifier.")
+    return card
 
 
 @contextmanager
@@ -113,20 +145,8 @@ def reading(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def read_classifier_card(folder: Path) -> ModelCard:
-    with reading(folder):
-        card = ModelCard.read(folder)
-        (folder / NETWORK_FILE).stat()
-    if isinstance(card.preprocessing, ClickPatch):
-        raise InputError(f"{folder} holds a segmenter, which gives no probability. Choose a classifier.")
-    return card
-
-
-def write_patients(folder: Path, patients: Iterable[str]) -> None:
-    write_json(folder / PATIENTS_FILE, sorted({patient.casefold() for patient in patients}))
-
-
-def read_patients(folder: Path) -> frozenset[str]:
-    """The case-folded IDs of those the model learned from. A model may be shared without them."""
-    path = folder / PATIENTS_FILE
-    return frozenset(json.loads(path.read_bytes()) if path.exists() else ())
+def _settings_checksum(fields: dict[str, Any]) -> str:
+    """Of all that a result depends on. The record of the training may be edited, as for sharing."""
+    unsigned = ("format_version", "training", "cross_validation", "checksums")
+    settings = {name: value for name, value in fields.items() if name not in unsigned}
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()

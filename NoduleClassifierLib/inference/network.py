@@ -7,7 +7,7 @@ import onnxruntime
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.inference.model_card import ModelCard
+from NoduleClassifierLib.inference.model_card import ModelCard, NetworkCard
 from NoduleClassifierLib.processes import core_count
 
 _ERRORS_ONLY = 3
@@ -22,8 +22,8 @@ _PROVIDERS: dict[str, dict[str, str]] = {
 
 
 class Network:
-    def __init__(self, folder: Path, card: ModelCard) -> None:
-        content = card.read_network(folder)
+    def __init__(self, folder: Path, card: ModelCard, network: NetworkCard) -> None:
+        content = card.read_network(folder, network)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ERRORS_ONLY
@@ -39,11 +39,12 @@ class Network:
 
     def run(self, batch: Array) -> dict[str, Array]:
         outputs = self._session.run(None, {"input": np.ascontiguousarray(batch, np.float32)})
-        return {own.name: output for own, output in zip(self._session.get_outputs(), outputs, strict=True)}
-
-    def logits(self, batch: Array) -> Array:
-        return self.run(batch)["logits"]
+        return {port.name: output for port, output in zip(self._session.get_outputs(), outputs, strict=True)}
 
 
 def _providers() -> list[tuple[str, dict[str, str]]]:
-    return [own for own in _PROVIDERS.items() if own[0] in onnxruntime.get_available_providers()]
+    return [
+        (name, options)
+        for name, options in _PROVIDERS.items()
+        if name in onnxruntime.get_available_providers()
+    ]

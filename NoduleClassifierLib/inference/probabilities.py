@@ -6,11 +6,15 @@ from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.inference.model_card import Calibration
 
 
+def calibrated(logits: Array, calibration: Calibration | None) -> Array:
+    return (
+        calibration.scale * logits.astype(float) + calibration.bias if calibration else logits.astype(float)
+    )
+
+
 def class_probabilities(logits: Array, calibration: Calibration | None = None) -> Array:
     """Classes lie along the last axis."""
-    logits = logits.astype(float)
-    if calibration:
-        logits = calibration.scale * logits + calibration.bias
+    logits = calibrated(logits, calibration)
     return np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
 
 

@@ -1,4 +1,7 @@
-"""From a click or a box to an outline, by looking again at the zoom that suits the nodule."""
+"""Runs the segmenters that release 0.1.0 trained, which look at slabs.
+
+Its constants belong to that format.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
-from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.marks import NO_NODULE, Box, Point
+from NoduleClassifierLib.core.marks import Prompt
 from NoduleClassifierLib.core.nodule import Nodule
-from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Grid, Volume
+from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
+from NoduleClassifierLib.inference.outlines import distances_mm, honouring, with_cavities
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 
 _GUESSES_MM = (14.0, 28.0, 45.0)  # of the nodule's size; the last only if the others find nothing
@@ -24,7 +27,6 @@ _FAINTEST_END = 0.1  # of the contrast of the nodule
 _CERTAIN = 0.98
 _LEAST_CONTRAST_HU = {True: 100.0, False: 200.0}  # by whether the network is certain
 _FEWEST_CLOSER_LOOKS, _MOST_CLOSER_LOOKS = 2, 4
-_IN_PLANE = np.pad([ndimage.generate_binary_structure(2, 1)], ((1, 1), (0, 0), (0, 0)))
 _ZOOM_OUT = 1.4
 _AS_IS: tuple[tuple[int, ...], ...] = ((),)
 _MIRRORED = ((), (1, 2, 3))  # axes of [channel, slice, row, column]
@@ -48,42 +50,41 @@ class _Sighting:
 
     def distance_mm(self, position: Array) -> float:
         found = np.argwhere(self.evidence.voxels >= _LEVELS[0])
-        return float(_distances_mm(found, self.evidence.grid, position).min())
+        return float(distances_mm(found, self.evidence.grid, position).min())
 
 
 @dataclass(frozen=True)
-class Segmenter:
-    """`predict` maps a batch of `ClickPatch.cut` to logits, with ONNX Runtime or with torch."""
+class SlabSegmenter:
+    """`predict` maps a batch of `ClickPatch.cut` to logits."""
 
     patch: ClickPatch
     predict: Callable[[Array], Array]
 
-    def outline(self, ct: Volume, mark: Point | Box) -> Nodule:
-        """The nodule on the CT's axial grid, with a tighter and a looser outline too."""
-        if isinstance(mark, Box):
-            mark = mark.at_least_one_voxel_of(ct.grid)
-        if sighting := self._search(ct, mark):
-            region = ct.grid.region(sighting.evidence.grid.corners(), _RING_MM)
-            part = ct.crop(region)
-            chances = sighting.evidence.resampled(part.grid).voxels
-            within = mark.contains(part.grid.positions()) if isinstance(mark, Box) else True
-            found = [with_cavities(chances >= level) & within for level in _LEVELS]
-            if slices := _slices_that_stand_out(found[0], part, sighting):
-                masks = np.zeros((len(_LEVELS), *ct.voxels.shape), bool)
-                for mask, own in zip(masks, found, strict=True):
-                    mask[region][slices] = own[slices]
-                return Nodule(ct.voxels, masks[0], ct.affine, tuple(masks[1:]))
-        raise InputError(NO_NODULE, Status.NO_NODULE)
+    def outline(self, ct: Volume, prompt: Prompt) -> Nodule | None:
+        if not (sighting := self._search(ct, prompt)):
+            return None
+        region = ct.grid.region(sighting.evidence.grid.corners(), _RING_MM)
+        part = ct.crop(region)
+        chances = sighting.evidence.resampled(part.grid).voxels
+        levels = (float(np.interp(prompt.tightness, (-1, 1), (_LEVELS[2], _LEVELS[1]))), *_LEVELS[1:])
+        found = [with_cavities(chances >= level) for level in levels]
+        if not (slices := _slices_that_stand_out(found[0], part, sighting)):
+            return None
+        masks = np.zeros((len(_LEVELS), *ct.voxels.shape), bool)
+        for mask, voxels in zip(masks, found, strict=True):
+            mask[region][slices] = voxels[slices]
+        mask, *others = (honouring(mask, ct.grid, prompt) for mask in masks)
+        return Nodule(ct.voxels, mask, ct.affine, tuple(others)) if mask.any() else None
 
-    def _search(self, ct: Volume, mark: Point | Box) -> _Sighting | None:
+    def _search(self, ct: Volume, prompt: Prompt) -> _Sighting | None:
         """Closer looks click the core of what was found, so that the user's exact place stops mattering."""
-        click = np.array(mark.center if isinstance(mark, Box) else mark.position)
-        tolerance = min(mark.size) / 2 if isinstance(mark, Box) else _CLICK_TOLERANCE_MM
-        guesses = [np.ptp(mark.corners(), axis=0)[::-1]] if isinstance(mark, Box) else _GUESSES_MM[:2]
+        click, box = np.array(prompt.position), prompt.box_mm
+        tolerance = min(box) / 2 if box else _CLICK_TOLERANCE_MM
+        guesses = [np.array(box[::-1])] if box else _GUESSES_MM[:2]
         first = [self._look(ct, click, click, guess, tolerance) for guess in guesses]
         others = (self._look(ct, click, click, guess, tolerance) for guess in _GUESSES_MM[2:])
         # Up close, a part of a large nodule can pass for a small one.
-        sighting = max(filter(None, first), key=lambda one: one.weight, default=None)
+        sighting = max(filter(None, first), key=lambda found: found.weight, default=None)
         sighting = sighting or next(filter(None, others), None)
         for closer_looks in range(_MOST_CLOSER_LOOKS):
             if sighting is None or (closer_looks >= _FEWEST_CLOSER_LOOKS and not sighting.cut_off):
@@ -115,13 +116,6 @@ class Segmenter:
         return _clicked_part(Volume(np.mean(views, axis=0), grid.affine), click, tolerance_mm)
 
 
-def with_cavities(mask: Array) -> Array:
-    """A cavity is part of its nodule. One that opens in another slice counts too."""
-    # Several times as fast as `binary_fill_holes`.
-    outside, _ = ndimage.label(~np.pad(mask, ((0, 0), (1, 1), (1, 1))), _IN_PLANE)
-    return (outside != outside[:, :1, :1])[:, 1:-1, 1:-1]
-
-
 def _slices_that_stand_out(mask: Array, ct: Volume, sighting: _Sighting) -> slice | None:
     """The network may outline a piece of the chest wall or a shadow in clear lung.
 
@@ -140,17 +134,12 @@ def _slices_that_stand_out(mask: Array, ct: Volume, sighting: _Sighting) -> slic
     return slice(shown[0], shown[-1] + 1)
 
 
-def _distances_mm(voxels: Array, grid: Grid, position: Array) -> Array:
-    """To the nearest point of each."""
-    return np.linalg.norm((np.abs(voxels - grid.to_index(position)) - 0.5).clip(0) * grid.spacing, axis=1)
-
-
 def _clicked_part(chances: Volume, click: Array, tolerance_mm: float) -> _Sighting | None:
     """The connected part of the network's answer that lies at the click."""
     grid = chances.grid
     parts, _ = ndimage.label(chances.voxels >= _LEVELS[0])
     found = np.argwhere(parts)
-    distances = _distances_mm(found, grid, click)
+    distances = distances_mm(found, grid, click)
     if distances.min(initial=np.inf) > tolerance_mm:
         return None
     part = parts == parts[tuple(found[distances.argmin()])]

@@ -27,7 +27,7 @@ def load_imagenet(network: nn.Module, sources: Mapping[str, Path | None]) -> Non
             raise InputError(
                 f"Could not get {kind.title}'s ImageNet weights from {file or kind.repository or kind.url} "
                 f"({type(error).__name__}). Give torchvision's .pth or .safetensors file with "
-                f"--pretrained {name}=FILE, or ask for a random start with --pretrained {name}=random."
+                f"`pretrained` {name}=FILE, or ask for a random start with `pretrained` {name}=random."
             ) from error
 
 

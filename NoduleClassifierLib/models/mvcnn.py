@@ -14,8 +14,14 @@ _DENSE_UNITS = 128
 _CHANNELS_BY_KERNEL = {1: 8, 3: 16, 5: 8}
 _HEAD_CHANNELS_BY_CLASSES = {2: 32, 3: 64}
 _POOL = (2, 3, 3)
+# The paper's search over the head runs from global average pooling to the setting that it chose.
+GRID_CHANNELS, GRID_POOLS = (2, 32, 64), (_POOL, (3, 10, 10), (6, 50, 50))
 _RESIDUAL_SCALE = 0.1
 _LUNG_MEAN, _LUNG_STD = 0.2, 0.2
+
+
+def head_name(channels: int, pool: tuple[int, ...]) -> str:
+    return f"mvcnn-inception1-{channels}-{'x'.join(map(str, pool))}"
 
 
 def _standardised(volume: Tensor) -> Tensor:
@@ -47,16 +53,23 @@ class Chain(nn.Module):
 class Inception1(nn.Module):
     """One Inception module, a 1x1x1 convolution, average pooling and a softmax layer."""
 
-    def __init__(self, blueprint: Blueprint, views: int = _VIEWS, width: float = 1.0) -> None:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        views: int = _VIEWS,
+        width: float = 1.0,
+        head_channels: int = 0,
+        pool: tuple[int, int, int] = _POOL,
+    ) -> None:
         super().__init__()
         channels = {kernel: round(width * count) for kernel, count in _CHANNELS_BY_KERNEL.items()}
         self.paths = nn.ModuleList(self._path(views, count, kernel) for kernel, count in channels.items())
-        head_channels = int(width * _HEAD_CHANNELS_BY_CLASSES[blueprint.classes])
-        pooled = (_DEPTH // _POOL[0]) * (blueprint.size // _POOL[1]) * (blueprint.size // _POOL[2])
+        head_channels = head_channels or int(width * _HEAD_CHANNELS_BY_CLASSES[blueprint.classes])
+        pooled = (_DEPTH // pool[0]) * (blueprint.size // pool[1]) * (blueprint.size // pool[2])
         self.head = nn.Sequential(
             nn.Conv3d(sum(channels.values()), head_channels, 1),
             nn.ReLU(inplace=True),
-            nn.AvgPool3d(_POOL),
+            nn.AvgPool3d(pool),
             nn.Dropout3d(blueprint.dropout),
             nn.Flatten(),
             nn.Linear(head_channels * pooled, blueprint.classes),

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from NoduleClassifierLib.core.characteristics import MOST_LEVELS, SCALES
 from NoduleClassifierLib.models.backbones import ShortResNet18
 from NoduleClassifierLib.models.blueprint import Blueprint
-from NoduleClassifierLib.preprocessing.slabs import CLOSE_UP_SHARE, WINDOW_HU
+from NoduleClassifierLib.preprocessing.slabs import Slabs
 
 _LUNG_HU, _DENSE_HU = (-1000.0, 400.0), (-160.0, 500.0)
 
@@ -21,9 +21,10 @@ class SlabEnsemble(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self._classes = blueprint.classes
-        own = replace(blueprint, classes=blueprint.classes + len(SCALES) * MOST_LEVELS, channels=3)
-        self.networks = nn.ModuleList(ShortResNet18(own) for _ in self.members)
-        self._rim = round(blueprint.size * (1 - CLOSE_UP_SHARE) / 2)
+        self._slabs: Slabs = blueprint.preprocessing or Slabs()
+        member = replace(blueprint, classes=blueprint.classes + len(SCALES) * MOST_LEVELS, channels=3)
+        self.networks = nn.ModuleList(ShortResNet18(member) for _ in self.members)
+        self._rim = round(blueprint.size * (1 - self._slabs.close_up_share) / 2)
 
     def forward(self, patches: Tensor) -> dict[str, Tensor]:
         answers = self._answers(patches)
@@ -41,14 +42,13 @@ class SlabEnsemble(nn.Module):
         image, mask = patches[:, 0], patches[:, 1]
         close, close_mask, zoomed, zoomed_mask = middle.unbind(1)
         views = (
-            (_window(image, _LUNG_HU), _window(image, _DENSE_HU), mask),
-            (_window(close, _LUNG_HU), _window(close, _DENSE_HU) * close_mask, close_mask),
-            (_window(zoomed, _LUNG_HU), zoomed * zoomed_mask, zoomed_mask),
+            (self._window(image, _LUNG_HU), self._window(image, _DENSE_HU), mask),
+            (self._window(close, _LUNG_HU), self._window(close, _DENSE_HU) * close_mask, close_mask),
+            (self._window(zoomed, _LUNG_HU), zoomed * zoomed_mask, zoomed_mask),
         )
         inputs = (torch.stack(view, dim=3).permute(0, 3, 1, 2) for view in views)  # channels last
         return torch.stack([network(x) for network, x in zip(self.networks, inputs, strict=True)], dim=2)
 
-
-def _window(image: Tensor, limits: tuple[float, float]) -> Tensor:
-    (low, high), (darkest, brightest) = limits, WINDOW_HU
-    return (image * ((brightest - darkest) / (high - low)) + (darkest - low) / (high - low)).clamp(0, 1)
+    def _window(self, image: Tensor, limits: tuple[float, float]) -> Tensor:
+        (low, high), (darkest, brightest) = limits, self._slabs.window_hu
+        return (image * ((brightest - darkest) / (high - low)) + (darkest - low) / (high - low)).clamp(0, 1)

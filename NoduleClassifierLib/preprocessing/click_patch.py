@@ -1,4 +1,4 @@
-"""What the segmenter sees: a small block, zoomed to the nodule, with the click marked in it."""
+"""What a segmenter of release 0.1.0 sees: slabs zoomed to the nodule, with the click marked in them."""
 
 from dataclasses import dataclass
 from typing import ClassVar

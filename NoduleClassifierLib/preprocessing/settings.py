@@ -1,28 +1,36 @@
 """Preprocessing settings, as they travel in a model folder."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import ClassVar, Protocol
 
+from NoduleClassifierLib.core.nodule import Nodule
+from NoduleClassifierLib.core.volume import Array
+from NoduleClassifierLib.preprocessing.click_cube import ClickCube
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
+from NoduleClassifierLib.preprocessing.features import Features
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
+from NoduleClassifierLib.preprocessing.pooling import Pooling
 from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 
-ClassifierInput = Slabs | TmmePatches | MultiViewVolume
-Preprocessing = ClassifierInput | ClickPatch
 
-_KINDS: dict[str, type[Preprocessing]] = {
-    Slabs.kind: Slabs,
-    TmmePatches.kind: TmmePatches,
-    MultiViewVolume.kind: MultiViewVolume,
-    ClickPatch.kind: ClickPatch,
+class ClassifierInput(Protocol):
+    """A frozen dataclass whose fields are all the constants that decide what a classifier sees."""
+
+    kind: ClassVar[str]  # its name in `model.json`
+    per_slice: ClassVar[bool]
+
+    @property
+    def size(self) -> int: ...
+
+    def cut(self, nodule: Nodule, margin: int = 0) -> Array:
+        """The nodule's patches, with a margin of pixels for augmentation."""
+
+    def pooling(self, nodule: Nodule) -> Pooling: ...
+
+
+SegmenterInput = ClickCube | ClickPatch
+Preprocessing = ClassifierInput | SegmenterInput
+KINDS: dict[str, type[Preprocessing]] = {
+    settings.kind: settings
+    for settings in (Slabs, Features, TmmePatches, MultiViewVolume, ClickCube, ClickPatch)
 }
-
-
-def preprocessing_to_json(settings: Preprocessing) -> dict[str, Any]:
-    return {"kind": settings.kind, **asdict(settings)}
-
-
-def preprocessing_from_json(document: dict[str, Any]) -> Preprocessing:
-    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in document.items()}
-    return _KINDS[fields.pop("kind")](**fields)

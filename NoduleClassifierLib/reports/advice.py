@@ -20,18 +20,31 @@ _FACTS = {
     "new": "whether the nodule is new",
     "earlier": "its counterpart on the earlier CT",
     "earlier_category": "its earlier category",
+    "type": "the type",
+    "earlier_type": "its type on the earlier CT",
     "high_risk": "whether the patient is at high risk",
     "cancer_or_immunosuppression": "whether there is cancer or immunosuppression",
 }
 
 
 def describe_advice(advice: Advice) -> str:
-    if advice.missing:
-        return f"needs {', '.join(_FACTS.get(name, name) for name in advice.missing)}"
+    needs = f"needs {', '.join(_FACTS.get(name, name) for name in advice.missing)}" if advice.missing else ""
+    caution = f". Caution: {advice.caution}" if advice.caution else ""
     if not advice.result:
-        return f"none ({advice.rule or 'no nodule is measured'})"
+        reason = f" ({advice.rule})" if advice.rule else ""
+        return (f"{needs}{reason}" if needs else f"none ({advice.rule or 'no nodule is measured'})") + caution
     step = NEXT_STEPS.get(advice.result.removesuffix("S"))
-    return f"{advice.result}{f', {step}' if step else ''} ({advice.rule})"
+    return (
+        f"{short_advice(advice)}{f', {step}' if step else ''} "
+        f"({'; '.join(filter(None, (advice.rule, needs)))}){caution}"
+    )
+
+
+def short_advice(advice: Advice) -> str:
+    """For a table's cell."""
+    if advice.result:
+        return f"at least {advice.result}" if advice.provisional else advice.result
+    return " or ".join(dict.fromkeys(advice.alternatives.values())) or "open"
 
 
 def describe_growth(growth: Growth) -> str:
@@ -47,12 +60,12 @@ def advice_lines(nodule: NoduleAssessment | None, patient: PatientFacts) -> dict
         lines["Change"] = describe_growth(nodule.growth)
     if nodule and nodule.guideline and patient.guideline:
         lines[TITLES[patient.guideline]] = describe_advice(nodule.guideline)
-    if nodule and patient.to_json():
+    if nodule and patient.given():
         lines[BROCK] = describe_advice(nodule.brock)
     return lines
 
 
 def describe_facts(facts: PatientFacts | NoduleFacts) -> str:
-    given = {name: value for name, value in facts.to_json().items() if name in facts.askable()}
+    given = facts.given()
     words = (("yes" if value else "no") if isinstance(value, bool) else value for value in given.values())
     return ", ".join(f"{name.replace('_', ' ')}: {word}" for name, word in zip(given, words, strict=True))

@@ -6,12 +6,12 @@ from pathlib import Path
 import jinja2
 
 from NoduleClassifierLib.clinical.assessment import assess
-from NoduleClassifierLib.core.finding import Case
+from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.reports import advice, text
 from NoduleClassifierLib.reports.pictures import colors, key_images
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 
 
 def write_html(case: Case, ct: Scan, identity: Mapping[str, str], path: Path) -> None:
@@ -27,8 +27,8 @@ def write_html(case: Case, ct: Scan, identity: Mapping[str, str], path: Path) ->
         case=case,
         exam=assessment.exam,
         nodules=[
-            (finding, own, key_images.key_images(finding, ct) if finding.outline else [])
-            for finding, own in zip(case.findings, assessment.nodules, strict=True)
+            (finding, nodule, key_images.key_images(finding, ct) if finding.outline else [])
+            for finding, nodule in zip(case.findings, assessment.nodules, strict=True)
         ],
         identity=identity,
         version=VERSION,

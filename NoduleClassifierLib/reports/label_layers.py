@@ -14,7 +14,7 @@ def label_layers(masks: Sequence[Placed], shape: tuple[int, ...]) -> tuple[list[
     layers: list[Array] = []
     places = []
     for number, (region, mask) in enumerate(masks, 1):
-        place = next((n for n, own in enumerate(layers) if not own[region][mask].any()), len(layers))
+        place = next((n for n, layer in enumerate(layers) if not layer[region][mask].any()), len(layers))
         if place == len(layers):
             layers.append(np.zeros(shape, np.min_scalar_type(len(masks))))
         layers[place][region][mask] = number

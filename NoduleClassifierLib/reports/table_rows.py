@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from NoduleClassifierLib.clinical.assessment import NoduleAssessment, assess
+from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.characteristics import SCALES
-from NoduleClassifierLib.core.finding import Case, Finding, ModelInfo
+from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.reports.advice import BROCK_NOTICE, TITLES, describe_advice
 from NoduleClassifierLib.reports.csv_file import csv_writer
+from NoduleClassifierLib.storage.results import finding_document
 
 _AS_IN_JSON = (
     "status",
@@ -28,10 +30,10 @@ COLUMNS = (*_AS_IN_JSON, *SCALES, "model", "notice")
 
 def finding_cells(finding: Finding, model: ModelInfo) -> dict[str, object]:
     """Under `COLUMNS`, and for a three-class model under `class_columns` too."""
-    document = finding.to_json()
+    document = finding_document(finding)
     return {
         **{name: document[name] for name in _AS_IN_JSON},
-        **{name: own.value for name, own in finding.characteristics.items()},
+        **{name: look.value for name, look in finding.characteristics.items()},
         "model": model.name,
         "notice": model.notice,
         **{f"probability_{name}": chance for name, chance in finding.class_probabilities.items()},
@@ -40,8 +42,13 @@ def finding_cells(finding: Finding, model: ModelInfo) -> dict[str, object]:
 
 def write_case_csv(case: Case, identity: Mapping[str, str], path: Path) -> None:
     rows = [
-        {"name": finding.name, **finding_cells(finding, case.model), **_clinical_cells(own, case), **identity}
-        for finding, own in zip(case.findings, assess(case).nodules, strict=True)
+        {
+            "name": finding.name,
+            **finding_cells(finding, case.model),
+            **_clinical_cells(nodule, case),
+            **identity,
+        }
+        for finding, nodule in zip(case.findings, assess(case).nodules, strict=True)
     ]
     columns = list(dict.fromkeys(["name", *COLUMNS, *(column for row in rows for column in row)]))
     with csv_writer(path, columns) as write:
@@ -55,12 +62,15 @@ def _clinical_cells(nodule: NoduleAssessment | None, case: Case) -> dict[str, ob
     advice, growth = nodule.guideline, nodule.growth
     return {
         "type": nodule.type,
+        "type_source": nodule.sources["type"].source if nodule.type else None,
         "core_mm": nodule.core_mm,
         "brock_risk": nodule.brock_risk,
         "brock_notice": BROCK_NOTICE if nodule.brock_risk is not None else None,
         "guideline": TITLES.get(case.patient.guideline or ""),
         "guideline_result": advice and advice.result,
-        "guideline_rule": advice and (advice.rule or describe_advice(advice)),
+        "guideline_rule": advice and (advice.rule if advice.result else describe_advice(advice)),
+        "guideline_caution": advice and advice.caution,
+        "growth": growth and growth.verdict,
         "diameter_change_mm": growth and growth.diameter_change_mm,
         "volume_change": growth and growth.volume_change,
         "doubling_days": growth and growth.doubling_days,

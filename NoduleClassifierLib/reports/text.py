@@ -2,8 +2,10 @@
 
 from NoduleClassifierLib.clinical.assessment import NoduleAssessment, assess
 from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
+from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierLib.core.facts import LUNG_RADS
-from NoduleClassifierLib.core.finding import Case, Finding, ModelInfo
+from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.measurements import Measurements
 from NoduleClassifierLib.reports.advice import BROCK_NOTICE, TITLES, advice_lines, describe_advice
 
@@ -15,6 +17,7 @@ _MEMBERS = {
     "wide": "wide view",
     "close": "close view",
     "zoomed": "zoomed view",
+    "features": "measured features",
 }
 
 
@@ -47,16 +50,20 @@ def describe_votes(finding: Finding) -> str:
 
 
 def describe_characteristics(finding: Finding) -> str:
-    words = (f"{own.value} ({own.agreement:.0%})" for own in finding.characteristics.values())
-    return f"Looks (and how often readers agree): {', '.join(words)}" if finding.characteristics else ""
+    words = (f"{look.value} ({percent(look.probability)})" for look in finding.characteristics.values())
+    return (
+        f"Looks (predicted, with the chance that a reader says so): {', '.join(words)}"
+        if finding.characteristics
+        else ""
+    )
 
 
 def describe_comparisons(finding: Finding, model: ModelInfo) -> str:
     """A model that estimates something else says so."""
     others = (
-        f"{own.model.name} {percent(own.probability)}"
-        + ("" if own.model.notice == model.notice else f" ({own.model.notice})")
-        for own in finding.comparisons
+        f"{other.model.name} {'does not apply' if other.probability is None else percent(other.probability)}"
+        + ("" if other.model.notice == model.notice else f" ({other.model.notice})")
+        for other in finding.comparisons
     )
     return f"Other models: {', '.join(others)}" if finding.comparisons else ""
 
@@ -68,7 +75,7 @@ def describe_measurements(finding: Finding) -> list[str]:
     return [
         describe_size(size) + (", axes corrected by the reader" if size != finding.measurements else ""),
         f"Mean diameter {size.mean_diameter_mm:.1f} mm, mean {size.mean_hu:.0f} HU"
-        + (f", solid core {core:.1f} mm" if core else ""),
+        + (f", solid core {core:.1f} mm" if core and not finding.is_in_doubt else ""),
     ]
 
 
@@ -86,6 +93,14 @@ def describe_details(finding: Finding, model: ModelInfo) -> list[str]:
     return [line for line in lines if line]
 
 
+def describe_type(finding: Finding) -> str:
+    if finding.is_in_doubt:
+        return "vessel?" if finding.status is Status.VESSEL else "no nodule?"
+    return (
+        f"{finding.type} (predicted)" if RuleInputs.of(finding).is_predicted("type") else finding.type or ""
+    )
+
+
 def summary_cells(finding: Finding) -> tuple[str, str, str, str]:
     """Mean diameter, volume, type and probability, for a table."""
     if (size := finding.size) is None:
@@ -95,17 +110,17 @@ def summary_cells(finding: Finding) -> tuple[str, str, str, str]:
     return (
         f"{least}{size.mean_diameter_mm:.1f} mm",
         f"{least}{size.volume_mm3:.0f} mm³",
-        finding.type or "",
+        describe_type(finding),
         chance,
     )
 
 
 def describe_case(case: Case) -> str:
     assessment = assess(case)
-    parts = [_describe_finding(case, *own) for own in zip(case.findings, assessment.nodules, strict=True)]
+    parts = [_describe_finding(case, *pair) for pair in zip(case.findings, assessment.nodules, strict=True)]
     if assessment.exam:
         parts.append(f"{TITLES[LUNG_RADS]} of the exam: {describe_advice(assessment.exam)}")
-    has_brock = any(own and own.brock.result for own in assessment.nodules)
+    has_brock = any(nodule and nodule.brock.result for nodule in assessment.nodules)
     footer = f"Model: {case.model.name}. {case.model.notice}" + (f"\n{BROCK_NOTICE}" if has_brock else "")
     return "\n\n".join([*parts, footer])
 
@@ -118,6 +133,6 @@ def _describe_finding(case: Case, finding: Finding, nodule: NoduleAssessment | N
     if nodule is None:
         return f"{finding.name}: no result. {finding.message}"
     advice = [f"{title}: {line}" for title, line in advice_lines(nodule, case.patient).items()]
-    slices = [f"z = {one.position_mm:8.2f} mm  {percent(one.probability):>4}" for one in finding.slices]
+    slices = [f"z = {score.position_mm:8.2f} mm  {percent(score.probability):>4}" for score in finding.slices]
     details = describe_details(finding, case.model)
     return "\n  ".join([f"{finding.name}: {headline(finding)}", *details, *advice, *slices])

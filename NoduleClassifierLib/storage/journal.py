@@ -2,20 +2,27 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.version import VERSION
-from NoduleClassifierLib.storage.files import files_below, writing
+from NoduleClassifierLib.storage.atomic import writing
+from NoduleClassifierLib.storage.files import files_below
+
+JOURNAL_FILE = "journal.txt"
+Job = TypeVar("Job")
+Outcome = dict[str, Any] | InputError
 
 
 class Journal:
     """A line of JSON for each result, of which only the place stays in memory. A torn line is passed over."""
 
     def __init__(self, folder: Path) -> None:
-        self._path, self._offsets = folder / "journal.txt", dict[str, int]()
+        self._path, self._offsets = folder / JOURNAL_FILE, dict[str, int]()
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             offset = 0
             for line in file:
@@ -52,3 +59,35 @@ def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
             for file in files_below(path) if path.is_dir() else [path]:
                 states.append((str(file.absolute()), (status := file.stat()).st_size, status.st_mtime_ns))
     return states
+
+
+def resume(
+    jobs: Iterable[Job],
+    key_of: Callable[[Job], str],
+    journal: Journal,
+    run: Callable[[Iterator[Job]], Iterable[tuple[Job, Outcome]]],
+    is_final: Callable[[Job, dict[str, Any]], bool] = lambda job, result: True,
+) -> Iterator[tuple[Job, Outcome]]:
+    """Each job with its outcome, in any order.
+
+    Those whose final result the journal holds are not run again.
+    """
+    known: deque[Job] = deque()
+
+    def undone() -> Iterator[Job]:
+        for job in jobs:
+            if (key := key_of(job)) in journal and is_final(job, journal[key]):
+                known.append(job)
+            else:
+                yield job
+
+    def from_journal() -> Iterator[tuple[Job, Outcome]]:
+        while known:
+            yield known[0], journal[key_of(known.popleft())]
+
+    for job, outcome in run(undone()):
+        if not isinstance(outcome, InputError):
+            journal[key_of(job)] = outcome
+        yield from from_journal()
+        yield job, outcome
+    yield from from_journal()

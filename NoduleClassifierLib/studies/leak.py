@@ -54,7 +54,7 @@ class Turned(Classification):
     def __init__(self, plan: RunPlan, device: torch.device, protocol: Protocol, noise: bool) -> None:
         preprocessing = plan.architecture.preprocessing
         assert plan.rule and isinstance(preprocessing, MultiViewVolume)
-        super().__init__(plan.data, preprocessing, plan.rule, plan.recipe, device, plan.options.seed)
+        super().__init__(plan.task_setup(device))
         self._protocol = protocol
         if protocol.by_class:
             self._versions = torch.tensor(_TURNS_BY_CLASS[len(plan.rule.classes)])[plan.labels]
@@ -70,7 +70,8 @@ class Turned(Classification):
         copies = (self._augmented(self._patches_of([nodule])) for nodule in nodules)
         device = self._patches.device
         return [
-            {"logits": network(self._inputs(own, maps.to(device)))["logits"].tolist()} for own, maps in copies
+            {"logits": network(self._inputs(patches, maps.to(device)))["logits"].tolist()}
+            for patches, maps in copies
         ]
 
 
@@ -90,7 +91,10 @@ def leak(runner: StudyRunner) -> str:
                 row + tables.figure_cells(metrics.estimate(records[-1].predictions, DIAMETER), _FIGURES)
             )
         sources = ("CT", "Noise", "Diameter")
-        headings = ["Protocol", *(f"{one}: {tables.HEADINGS[name]}" for one in sources for name in _FIGURES)]
+        headings = [
+            "Protocol",
+            *(f"{source}: {tables.HEADINGS[name]}" for source in sources for name in _FIGURES),
+        ]
         counts = metrics.class_counts(records[0].predictions, len(records[0].classes))
         angle = f"Knowing the angle alone, the paper's protocol would err on {error_from_angle(counts):.1%}."
         parts += [

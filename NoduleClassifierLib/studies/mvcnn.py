@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from NoduleClassifierLib.datasets.labels import LabelSource
+from NoduleClassifierLib.models.mvcnn import GRID_CHANNELS, GRID_POOLS, head_name
 from NoduleClassifierLib.studies.runner import StudyRunner, TableRow, table
 
 _CHAINS = ("softmax", "cnn1", "cnn2", "cnn3")
@@ -19,6 +20,14 @@ def chains(runner: StudyRunner) -> str:
 
 def graphs(runner: StudyRunner) -> str:
     return _compare(runner, ["inception1", "inception2", "inception-resnet"])
+
+
+def head(runner: StudyRunner) -> str:
+    """Inception1 by its head's channels and pooling size. The paper chose among them on its test folds."""
+    return _compare(
+        runner,
+        [head_name(count, pool).removeprefix("mvcnn-") for count in GRID_CHANNELS for pool in GRID_POOLS],
+    )
 
 
 def strategies(runner: StudyRunner) -> str:

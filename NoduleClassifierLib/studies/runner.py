@@ -22,7 +22,7 @@ Method = Callable[[RunPlan, Cluster, Path, OnProgress], RunRecord]
 
 @dataclass(frozen=True)
 class TableRow:
-    """A row of a table: a network, or one of its members."""
+    """A row of a table: a network, or progress of its members."""
 
     label: str
     record: RunRecord
@@ -52,29 +52,35 @@ class StudyRunner:
         plan = RunPlan.choose(self.data, architecture, replace(options, changes=changes, **self.overrides))
         name = "-".join(filter(None, (architecture, tag)))
         folder = self.out / "runs" / f"{name}-{self.cluster.device.type}-{plan.identity[:8]}"
-        return self.cluster.on_first(lambda: _finished(folder)) or method(
-            plan,
-            self.cluster,
-            folder,
-            lambda one: self.on_progress(replace(one, part=f"{name}, {one.part}")),
-        )
+        with self.cluster.sole_writer(folder):
+            return self.cluster.on_first(lambda: _finished(folder)) or method(
+                plan,
+                self.cluster,
+                folder,
+                lambda progress: self.on_progress(replace(progress, part=f"{name}, {progress.part}")),
+            )
 
 
 def _finished(folder: Path) -> RunRecord | None:
     return RunRecord.read(folder) if (folder / RUN_FILE).exists() else None
 
 
-def table(heading: str, lines: Sequence[TableRow], names: Sequence[str]) -> str:
-    """The lines' figures and those of diameter alone, under the settings of the first."""
+def table(heading: str, table_rows: Sequence[TableRow], names: Sequence[str]) -> str:
+    """The rows' figures and those of diameter alone, under the settings of the first."""
     rows = []
-    for line in [*lines, TableRow(tables.DIAMETER_ALONE, lines[0].record, DIAMETER)]:
-        estimates = metrics.estimate(metrics.labelled(line.record.predictions), line.voter)
-        cost = [f"{line.record.parameters:,}", f"{line.record.seconds / 60:.1f}"]
+    for table_row in [*table_rows, TableRow(tables.DIAMETER_ALONE, table_rows[0].record, DIAMETER)]:
+        estimates = metrics.estimate(metrics.labelled(table_row.record.predictions), table_row.voter)
+        cost = [f"{table_row.record.parameters:,}", f"{table_row.record.seconds / 60:.1f}"]
         rows.append(
-            [line.label, *tables.figure_cells(estimates, names), *(cost if line.voter == MODEL else ["", ""])]
+            [
+                table_row.label,
+                *tables.figure_cells(estimates, names),
+                *(cost if table_row.voter == MODEL else ["", ""]),
+            ]
         )
     headings = [heading, *(tables.HEADINGS[name] for name in names), "Parameters", "Minutes"]
-    return f"{describe_settings([line.record for line in lines])}\n\n{tables.markdown_table(headings, rows)}"
+    settings = describe_settings([table_row.record for table_row in table_rows])
+    return f"{settings}\n\n{tables.markdown_table(headings, rows)}"
 
 
 def describe_settings(records: Sequence[RunRecord]) -> str:

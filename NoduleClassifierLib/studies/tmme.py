@@ -12,26 +12,26 @@ _ENSEMBLE = "tmme-ensemble27"
 
 
 def copies(runner: StudyRunner) -> str:
-    scale, lines = runner.scale, []
+    scale, rows = runner.scale, []
     for count in _COPIES:
         # Short runs get equal numbers of steps, or the table would only show that longer is better.
         epochs = scale.branches.changes.get("epochs")
         equal_steps = {"epochs": max(1, epochs // (count + 1))} if epochs else {}
         record = runner.run(scale.tmme, scale.branches, copies=count, **equal_steps)
-        lines.append(TableRow(f"{count}, {record.training['recipe']['epochs']}", record))
+        rows.append(TableRow(f"{count}, {record.training['recipe']['epochs']}", record))
     afresh = runner.run(scale.tmme, scale.branches, copies=None)
     return table(
-        "Copies, epochs", [*lines, TableRow(f"afresh, {afresh.training['recipe']['epochs']}", afresh)], _ALL
+        "Copies, epochs", [*rows, TableRow(f"afresh, {afresh.training['recipe']['epochs']}", afresh)], _ALL
     )
 
 
 def branches(runner: StudyRunner) -> str:
     scale = runner.scale
-    lines = [
+    rows = [
         TableRow(f"{b.upper()} alone", runner.run(f"tmme-{b}-{scale.backbone}", scale.branches))
         for b in BRANCHES
     ]
-    return table("Branches", [*lines, TableRow("all three", runner.run(scale.tmme, scale.branches))], _ALL)
+    return table("Branches", [*rows, TableRow("all three", runner.run(scale.tmme, scale.branches))], _ALL)
 
 
 def backbones(runner: StudyRunner) -> str:
@@ -40,8 +40,8 @@ def backbones(runner: StudyRunner) -> str:
 
 def ensemble(runner: StudyRunner) -> str:
     """Beside configurations that are fixed in advance: the best of 27 would be chosen on the test folds."""
-    lines = _configurations(runner, [(name,) * len(BRANCHES) for name in PAPER_BACKBONES])
-    return table("Model", [TableRow("all 27", runner.run(_ENSEMBLE, runner.scale.backbones)), *lines], _ALL)
+    rows = _configurations(runner, [(name,) * len(BRANCHES) for name in PAPER_BACKBONES])
+    return table("Model", [TableRow("all 27", runner.run(_ENSEMBLE, runner.scale.backbones)), *rows], _ALL)
 
 
 def _configurations(runner: StudyRunner, configurations: Sequence[tuple[str, ...]]) -> list[TableRow]:

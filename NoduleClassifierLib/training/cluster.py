@@ -4,14 +4,16 @@ import ctypes
 import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed, nn
 
 from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.storage.atomic import sole_writer
 
 Result = TypeVar("Result")
 
@@ -48,10 +50,16 @@ class Cluster:
             raise answer[0]
         return answer[0]
 
+    @contextmanager
+    def sole_writer(self, folder: Path, name: str = "") -> Iterator[None]:
+        with ExitStack() as held:
+            self.on_first(lambda: held.enter_context(sole_writer(folder, name)))
+            yield
+
     def share(self, work: Callable[[Sequence[int]], list[Result]], items: Sequence[int]) -> list[Result]:
         """Each process works on some of the items. All get every result, in order."""
-        own = items[self.rank :: self.size]
-        parts: list[Any] = [work(own) if own else []] * self.size
+        ours = items[self.rank :: self.size]
+        parts: list[Any] = [work(ours) if ours else []] * self.size
         if self.size > 1:
             distributed.all_gather_object(parts, parts[0])
         return [parts[n % self.size][n // self.size] for n in range(len(items))]
@@ -74,7 +82,7 @@ class Cluster:
 @contextmanager
 def join_cluster(device_name: str | None) -> Iterator[Cluster]:
     if device_name == "cuda" and not torch.cuda.is_available():
-        raise InputError("PyTorch finds no CUDA device. Leave --device out to train on the CPU.")
+        raise InputError("PyTorch finds no CUDA device. Leave `device` out to train on the CPU.")
     device = torch.device(device_name or ("cuda" if torch.cuda.is_available() else "cpu"))
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))

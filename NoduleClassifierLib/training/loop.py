@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.evaluation.run_record import History
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 from NoduleClassifierLib.training.cluster import Cluster
 from NoduleClassifierLib.training.optimizers import make_optimizer, prepare_step
 from NoduleClassifierLib.training.precision import outgrows_a_feature_map
@@ -61,7 +61,7 @@ class Fit:
     def run(self, network: nn.Module, on_step: OnStep = lambda steps, loss: None) -> History:
         """Train the network in place, and leave it in evaluation mode with its best weights."""
         if self.cluster.size > 1 and min(self.epoch_length, self.recipe.batch_size) < 2 * self.cluster.size:
-            raise InputError("Each process needs two examples a batch. Start fewer, or raise --batch-size.")
+            raise InputError("Each process needs two examples a batch. Start fewer, or raise `batch_size`.")
         return _Learner(self, network).run(on_step)
 
 
@@ -103,7 +103,7 @@ class _Learner:
         fit, length = self._fit, self._fit.steps_an_epoch
         epoch, done = divmod(self._step, length)
         torch.manual_seed(derive_seed(fit.seed, 0, epoch))
-        batches = fit.task.epoch(fit.nodules)
+        batches = fit.task.epoch(fit.nodules, self._network)
         self._network.train()
         losses = []
         for place in range(done + 1, length + 1):
@@ -151,7 +151,9 @@ class _Learner:
         epoch = len(history.training_loss)
         if fit.validation:
             with torch.no_grad():
-                losses = self._cluster.share(lambda own: fit.task.losses(self._network, own), fit.validation)
+                losses = self._cluster.share(
+                    lambda some: fit.task.losses(self._network, some), fit.validation
+                )
             history.validation_loss.append(fmean(losses))
         if not fit.validation or self._recipe.patience is None or epoch < self._recipe.first_kept_epoch:
             history.kept_epoch = epoch
@@ -168,7 +170,7 @@ class _Learner:
     def _finite(self, loss: float) -> float:
         if not loss < _DIVERGED_LOSS:
             epoch = math.ceil(self._step / self._fit.steps_an_epoch)
-            raise InputError(f"The loss diverged in epoch {epoch}. Lower --learning-rate.")
+            raise InputError(f"The loss diverged in epoch {epoch}. Lower `learning_rate`.")
         return loss
 
     def _parts(self) -> dict[str, Any]:

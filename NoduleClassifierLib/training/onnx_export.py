@@ -8,7 +8,9 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
+
+HALF_SUFFIX = ".float16"
 
 
 def export_onnx(network: nn.Module, example: Tensor, path: Path) -> None:
@@ -46,5 +48,5 @@ def _halve_weights(graph: onnx.GraphProto) -> None:
         # Biases are too small to matter.
         if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
             name, half = tensor.name, numpy_helper.to_array(tensor).astype(np.float16)
-            tensor.CopyFrom(numpy_helper.from_array(half, f"{name}.float16"))
+            tensor.CopyFrom(numpy_helper.from_array(half, name + HALF_SUFFIX))
             graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

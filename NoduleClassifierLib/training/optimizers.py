@@ -25,7 +25,10 @@ def make_optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
         decay = recipe.weight_decay if parameter.dim() > 1 else 0.0
         groups.setdefault((rate, decay), []).append(parameter)
     return torch.optim.AdamW(
-        [{"params": own, "peak_lr": rate, "weight_decay": decay} for (rate, decay), own in groups.items()],
+        [
+            {"params": group, "peak_lr": rate, "weight_decay": decay}
+            for (rate, decay), group in groups.items()
+        ],
         fused=True,
     )
 

@@ -1,15 +1,6 @@
 """How a network learns: each paper's recipe, and a faster modern one."""
 
-from dataclasses import dataclass, replace
-
-from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
-from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
-from NoduleClassifierLib.preprocessing.slabs import Slabs
-from NoduleClassifierLib.preprocessing.tmme import TmmePatches
-from NoduleClassifierLib.training.architectures import Architecture
-
-_FINE_TUNING_RATE_SHARE = 0.1
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +9,7 @@ class Recipe:
 
     epochs: int
     batch_size: int
-    learning_rate: float = 0.0  # the modern recipe takes the architecture's
+    learning_rate: float  # the schedule's peak
     weight_decay: float = 0.05
     sgd: bool = False  # with momentum, at a constant rate; else AdamW with a warm-up and cosine decay
     dropout: float = 0.0
@@ -42,13 +33,7 @@ class Recipe:
         return 1 if self.sgd else self.epochs // 2 + 1
 
 
-_MODERN = {
-    Slabs.kind: Recipe(epochs=32, batch_size=32, patience=None, folds_decide_for_each_other=True),
-    TmmePatches.kind: Recipe(epochs=14, batch_size=32),
-    MultiViewVolume.kind: Recipe(epochs=10, batch_size=16, dropout=0.1),
-    ClickPatch.kind: Recipe(epochs=60, batch_size=12, weight_decay=0.02, validation_share=0),
-}
-_TMME_PAPER = Recipe(
+TMME_PAPER = Recipe(
     epochs=50,
     batch_size=100,
     learning_rate=1e-5,
@@ -61,7 +46,7 @@ _TMME_PAPER = Recipe(
     member_loss=False,
 )
 # The paper turns each class in a step of its own, which balances them and may give the label away.
-_MVCNN_PAPER = Recipe(
+MVCNN_PAPER = Recipe(
     epochs=50,
     batch_size=16,
     learning_rate=1e-3,
@@ -75,14 +60,3 @@ _MVCNN_PAPER = Recipe(
     validation_share=0,
     patience=None,
 )
-_PAPER = {TmmePatches.kind: _TMME_PAPER, MultiViewVolume.kind: _MVCNN_PAPER}
-
-
-def find_recipe(name: str, architecture: Architecture, *, fine_tuning: bool = False) -> Recipe:
-    kind = architecture.preprocessing.kind
-    if name == "modern":
-        share = _FINE_TUNING_RATE_SHARE if fine_tuning else 1
-        return replace(_MODERN[kind], learning_rate=share * architecture.learning_rate)
-    if name == "paper" and kind in _PAPER:
-        return _PAPER[kind]
-    raise InputError(f"This architecture has no recipe '{name}'. Leave --recipe out.")

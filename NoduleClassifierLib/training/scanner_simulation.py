@@ -24,12 +24,12 @@ def sometimes(probability: float, low: float, high: float, patches: Tensor) -> T
     return (uniform(low, high, *shape) * (torch.rand(shape) < probability)).to(patches.device)
 
 
-def other_scanner(hu: Tensor) -> Tensor:
-    """Another calibration, reconstruction kernel or pixel size, and dose."""
+def other_scanner(hu: Tensor, noise_share: float = 1.0) -> Tensor:
+    """Another calibration, reconstruction kernel or pixel size, and dose. Large voxels keep less noise."""
     hu = torch.lerp(hu, blur(hu), sometimes(0.4, _SHARPEST, _SMOOTHEST, hu))
     noise = torch.randn_like(hu)
     noise = torch.lerp(noise, 2.7 * blur(noise), sometimes(1, 0, 1, hu))  # white, or with a grain
-    loudness = _LOUDEST_NOISE_HU * sometimes(0.4, 0, 1, hu) ** 1.5
+    loudness = noise_share * _LOUDEST_NOISE_HU * sometimes(0.4, 0, 1, hu) ** 1.5
     return hu + loudness * noise + sometimes(1, -_OFFSET_HU, _OFFSET_HU, hu)
 
 

@@ -1,4 +1,4 @@
-"""How often a click beside any nodule is refused. From Testing/: python -m benchmarks.misses"""
+"""How often a click beside any nodule gets no probability. From Testing/: python -m benchmarks.misses"""
 
 import tempfile
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from NoduleClassifierLib import Point, Status, classify, read_ct
+from NoduleClassifierLib import Point, classify, read_ct
 from NoduleClassifierLib.evaluation.tables import markdown_table
 from support import DATA, read_csv, unpack_patient
 
@@ -39,8 +39,8 @@ def refused(ct, nodules=(), clicks=CLICKS):
         for row in nodules:
             distances = np.linalg.norm(positions - [float(row[axis]) for axis in "xyz"], axis=1)
             positions = positions[distances > float(row["diameter_mm"]) + 3]
-        findings = classify(ct, *(Point(tuple(one)) for one in positions[:clicks])).findings
-        shares[kind] = np.mean([finding.status is Status.NO_NODULE for finding in findings])
+        findings = classify(ct, *(Point(tuple(position)) for position in positions[:clicks])).findings
+        shares[kind] = np.mean([finding.probability is None for finding in findings])
     return shares
 
 
@@ -52,4 +52,4 @@ if __name__ == "__main__":
             ct = read_ct(unpack_patient(DATA, Path(folder), number))
         results[f"2.5 mm, patient {number}"] = refused(ct, nodules)
     lines = [[scan, *(f"{share:.0%}" for share in shares.values())] for scan, shares in results.items()]
-    print(markdown_table([f"Refused of {CLICKS}", *next(iter(results.values()))], lines))
+    print(markdown_table([f"No probability, of {CLICKS}", *next(iter(results.values()))], lines))

@@ -41,7 +41,7 @@ def time_paper_size_tmme(scratch, plain):
 
     slices, file = torch.rand(8, 3, 200, 200), scratch / "paper-size.onnx"
     export_onnx(ARCHITECTURES["tmme-resnet50"].build(Blueprint(200, 2, 0)), slices, file)
-    network = Network(scratch, SimpleNamespace(read_network=lambda folder: file.read_bytes()))
+    network = Network(scratch, SimpleNamespace(read_network=lambda folder, card: file.read_bytes()), None)
     report("paper-size TMME, 8 slices", seconds(lambda: network.run(slices.numpy()), 5), against=plain)
 
 

@@ -37,7 +37,7 @@ def time_panel(scans, scratch):
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
         for click in clicks:
             node.AddControlPoint((to_ras(click.position) + next(nudges)).tolist())
-        step(lambda: panel.scoring.add(MarkNode(node)))
+        step(lambda: panel.store.add(MarkNode(node)))
         while panel.scoring.busy:
             step(slicer.app.processEvents)
             time.sleep(0.002)
@@ -45,7 +45,7 @@ def time_panel(scans, scratch):
 
     def remove():
         wait_for_results(panel)
-        slicer.mrmlScene.RemoveNode(panel.scoring.entries[0].mark.source.node)
+        slicer.mrmlScene.RemoveNode(panel.store.entries[0].mark.source.node)
         wait_for_results(panel)
 
     heading("Slicer test host, against the warm library call")

@@ -57,7 +57,14 @@ def our_rate(data, options, folder):
     recipe = replace(setup.recipe, epochs=1)
     nodules, times = list(range(BATCH)) * (WARM_UP + STEPS), {}
     with join_cluster(DEVICE) as cluster:
-        fit = loop.Fit(setup.task(cluster.device), nodules, recipe, 0, cluster, folder / "checkpoint.pt")
+        fit = loop.Fit(
+            setup.architecture.task(setup.task_setup(cluster.device)),
+            nodules,
+            recipe,
+            0,
+            cluster,
+            folder / "checkpoint.pt",
+        )
         fit.run(setup.new_network(0), lambda step, loss: times.update({step: now()}))
     return STEPS * BATCH / (times[WARM_UP + STEPS] - times[WARM_UP]), cluster.precision
 

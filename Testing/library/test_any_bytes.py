@@ -18,7 +18,7 @@ from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.imaging.mark_files import read_marks
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.inference.bundled import CLASSIFIERS
-from NoduleClassifierLib.inference.loading import load_classifier
+from NoduleClassifierLib.inference.loading import load_models
 from NoduleClassifierLib.reports.export_folder import read_case
 
 CLICK = Point((-72, 18, 0))
@@ -64,10 +64,10 @@ def readers(lung, prepared, tmp_path_factory):
             read_ct(path), CLICK
         ),
         "m.mrk.json m.fcsv nodules.seg.nrrd nodules-seg.dcm 1-Nodule_1.nii.gz": lambda path: [
-            cut_block(small, roi) for roi in read_marks(path)
+            cut_block(small, mark) for mark in read_marks(path)
         ],
         "m.csv m.xlsx": use_rows,
-        "model.json": lambda path: load_classifier(path.parent),
+        "model.json": lambda path: load_models(path.parent),
         "set.json": lambda path: PreparedSet.open(path.parent),
         "results.json": read_case,
     }

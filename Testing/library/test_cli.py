@@ -157,7 +157,7 @@ def test_what_the_file_system_refuses_fails_only_its_row(cli, phantom_file, tmp_
     (tmp_path / "m.csv").write_text(
         "\n".join(["nodule_id,image,x,y,z", *(f"{row},62,-30,9" for row in rows)])
     )
-    (tmp_path / "long.nii.gz").write_text("from an earlier run")
+    write_volume(Volume(np.ones((2, 2, 2), bool), np.eye(4)), tmp_path / "long.nii.gz")  # an earlier run's
     assert cli("batch", tmp_path / "m.csv", "--out", tmp_path / "r.csv", "--masks", tmp_path).code == 1
     assert [row["status"] for row in read_csv(tmp_path / "r.csv")] == ["invalid", "unreadable", "ok"]
     assert [path.name for path in tmp_path.glob("*.gz")] == ["fine.nii.gz"]

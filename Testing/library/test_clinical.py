@@ -2,16 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from NoduleClassifierLib import InputError, NoduleFacts, PatientFacts
+from NoduleClassifierLib.clinical.assessment import assess_nodule
 from NoduleClassifierLib.clinical.brock import brock
 from NoduleClassifierLib.clinical.fleischner import fleischner
 from NoduleClassifierLib.clinical.growth import growth
 from NoduleClassifierLib.clinical.lung_rads import exam_category, lung_rads
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs
-from NoduleClassifierLib.core.facts import NON_SOLID, PART_SOLID, SOLID, Earlier
+from NoduleClassifierLib.core.characteristics import Characteristic
+from NoduleClassifierLib.core.facts import CATEGORIES, NON_SOLID, PART_SOLID, SOLID, TYPES, Earlier
+from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.measurements import Measurements
+from NoduleClassifierLib.reports.advice import describe_advice
+from NoduleClassifierLib.reports.text import describe_characteristics, describe_type
 
 BASELINE, LATER = PatientFacts(baseline=True), PatientFacts(baseline=False)
 
@@ -107,6 +115,41 @@ def test_brock_asks_and_cautions():
         (lambda mm: nodule(SOLID, mm, earlier=replace(earlier(SOLID, 6), lower_bound=True)), LATER, {9: ""}),
         (lambda mm: nodule(PART_SOLID, mm, 2, earlier=earlier(PART_SOLID, mm, category="3")), LATER, {9: ""}),
         (lambda mm: nodule(SOLID, mm, new=True), BASELINE, {8.5: "4A"}),
+        (
+            lambda was: nodule(NON_SOLID, 16, earlier=earlier(SOLID, 16, category=was)),
+            LATER,
+            {"4B": "4B", "4X": "4X", "4A": "4A"},
+        ),
+        (
+            lambda days: nodule(NON_SOLID, 31, earlier=earlier(NON_SOLID, 31, days, category="3")),
+            LATER,
+            {10: "3", 180: "2"},
+        ),
+        (
+            lambda was: nodule(SOLID, 7, earlier=earlier(SOLID, 5, category=was)),
+            LATER,
+            {"2": "4A", "4B": "4B"},
+        ),
+        (
+            lambda mm: nodule(SOLID, mm, lymph_node=True, earlier=earlier(SOLID, 7, 30, category="4A")),
+            LATER,
+            {7: "4A"},
+        ),
+        (
+            lambda mm: nodule(PART_SOLID, mm, 3, earlier=earlier(PART_SOLID, 8, 180, 3, "3")),
+            LATER,
+            {8: "2", 16: "4A"},
+        ),
+        (
+            lambda days: nodule(SOLID, 5.6, earlier=earlier(SOLID, 4, days, category="2")),
+            LATER,
+            {365: "4A", 390: "4A", 456: "4A", 457: "2"},
+        ),
+        (
+            lambda mm3: nodule(SOLID, 9.5, volume=mm3, earlier=earlier(SOLID, 9, 92, category="4A")),
+            LATER,
+            {124: "3", 129: "4A"},
+        ),
         (lambda mm: nodule(NON_SOLID, mm), BASELINE, {29.9: "2", 30: "3"}),
         (lambda mm: nodule(NON_SOLID, mm, new=True), LATER, {29.9: "2", 30: "3"}),
         (lambda mm: nodule(NON_SOLID, mm, earlier=earlier(NON_SOLID, 31)), LATER, {32.5: "2", 32.6: "3"}),
@@ -137,10 +180,16 @@ def test_lung_rads_asks(own, patient, missing):
 
 
 def test_the_worst_nodule_sets_the_exam():
-    nodules = [Advice("2"), Advice("4A"), Advice("3")]
+    nodules = [("a", Advice("2")), ("b", Advice("4A")), ("c", Advice("3"))]
     patients = PatientFacts(), PatientFacts(other_finding=True), PatientFacts(incomplete=True)
     assert [exam_category(nodules, patient).result for patient in patients] == ["4A", "4AS", "0"]
-    assert exam_category([*nodules, Advice(missing=("type",))], BASELINE) == Advice(missing=("type",))
+    unsettled = ("d", Advice(missing=("type",)))
+    assert exam_category([*nodules, unsettled], BASELINE) == Advice(
+        "4A", "'d' is open", ("type",), provisional=True
+    )
+    assert exam_category([nodules[0], unsettled], BASELINE).result == ""
+    harmless = ("d", Advice(missing=("type",), alternatives={SOLID: "3", NON_SOLID: "2"}))
+    assert exam_category([*nodules, harmless], BASELINE) == Advice("4A", "the worst nodule")
 
 
 @pytest.mark.parametrize(
@@ -220,3 +269,125 @@ def test_the_mean_diameter_is_that_of_the_axes_as_shown(long, short, mean):
 def test_a_fact_that_cannot_be_is_refused(facts):
     with pytest.raises(InputError, match=next(iter(facts))):
         PatientFacts(**facts)
+
+
+def test_where_the_rules_disagree_the_exams_headline_says_why():
+    by_volume = nodule(SOLID, 9.5, volume=129, earlier=earlier(SOLID, 9, 92, category="4A"))
+    slowly = nodule(SOLID, 5.6, earlier=earlier(SOLID, 4, 500, category="2"))
+    for changed, words in ((by_volume, "up 29%, doubling in 250 days"), (slowly, "+1.6 mm in 500 days")):
+        headline = describe_advice(exam_category([("a", lung_rads(changed, LATER))], LATER))
+        assert words in headline and "stable" not in headline
+
+
+@pytest.mark.parametrize("kind", [PART_SOLID, NON_SOLID, None])
+def test_only_a_solid_nodule_is_discharged_for_slow_growth(kind):
+    assert "discharge" not in growth(nodule(kind, 7, volume=200), earlier(kind, 6, 900)).rule
+
+
+INCIDENTAL = PatientFacts(age=60, nodule_count=1, high_risk=False, cancer_or_immunosuppression=False)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(
+    ("changed", "words"),
+    [
+        (nodule(SOLID, 5, volume=800, earlier=earlier(SOLID, 2.5, 180)), "has grown"),
+        (nodule(NON_SOLID, 9, volume=200, earlier=earlier(NON_SOLID, 7)), "has grown"),
+        (nodule(SOLID, 8, lymph_node=True, earlier=earlier(SOLID, 6)), "has grown"),
+        (nodule(PART_SOLID, 14, 8.5), "recommendation 4"),
+        (nodule(PART_SOLID, 14, 5, earlier=earlier(PART_SOLID, 14, core=3)), "recommendation 4"),
+        (nodule(SOLID, 45), "a mass"),
+    ],
+)
+def test_fleischner_beyond_its_table(count, changed, words):
+    advice = fleischner(changed, replace(INCIDENTAL, nodule_count=count))
+    assert ("PET/CT, biopsy or resection" in advice.result, words in advice.rule) == (True, True)
+    assert (
+        "most suspicious" in fleischner(nodule(SOLID, 7), replace(INCIDENTAL, nodule_count=count)).rule
+    ) == (count > 1)
+
+
+def test_brock_is_for_first_scans_and_not_for_a_benign_pattern():
+    patient = PatientFacts(None, 62, "male", False, False, 1)
+    assert brock(nodule(SOLID, 8, upper_lobe=False, benign_pattern=True), patient)[0] is None
+    later = nodule(SOLID, 8, upper_lobe=False, earlier=earlier(SOLID, 8))
+    assert [
+        "for first scans" in brock(n, patient)[1].rule for n in (later, nodule(SOLID, 8, upper_lobe=False))
+    ] == [True, False]
+
+
+def predicted(chances, mm=9.0, **facts):
+    word = max(chances, key=chances.get)
+    looks = {
+        "texture": Characteristic(word, chances[word], 0.88, chances),
+        "calcification": Characteristic("not calcified", 0.99, 0.97),
+    }
+    size = Measurements(mm, mm, 300, "axial", -300, ())
+    return Finding("a", characteristics=looks, measurements=size, facts=NoduleFacts(**facts))
+
+
+def test_a_guessed_type_is_marked_and_asked_for_where_another_would_change_the_category():
+    def category(finding):
+        return assess_nodule(finding, replace(BASELINE, guideline="lung-rads")).guideline
+
+    unsure, sure = ({SOLID: 1 - p, PART_SOLID: 0, NON_SOLID: p} for p in (0.3, 0.02))
+    assert category(predicted(unsure)) == Advice(
+        "", "4A if solid, 2 if non-solid", ("type",), {SOLID: "4A", NON_SOLID: "2"}
+    )
+    assert (category(predicted(unsure, mm=5)).result, category(predicted(unsure, type=SOLID)).result) == (
+        "2",
+        "4A",
+    )
+    assert "the type is predicted" in category(predicted(sure)).rule
+    assert category(predicted({SOLID: 0, PART_SOLID: 0, NON_SOLID: 1}, mm=14, core_mm=7)).result == "4A"
+    assert ("solid (70%)" in describe_characteristics(predicted(unsure)), describe_type(predicted(sure))) == (
+        True,
+        "solid (predicted)",
+    )
+
+
+URGENCY = (
+    "no routine",
+    "optional CT",
+    "CT at 6 to 12",
+    "CT at 3 to 6",
+    "consider CT at 3",
+    "work-up",
+    "PET/CT",
+)
+
+
+@settings(max_examples=600)
+@given(
+    st.sampled_from(TYPES), st.integers(30, 340), st.integers(1, 9),
+    st.sampled_from(["baseline", "new", *TYPES]), st.integers(-10, 40), st.integers(10, 900),
+    st.sampled_from(CATEGORIES[1:]),
+    st.sampled_from(["larger", "larger core", "denser", "faster"]), st.integers(1, 80), st.integers(1, 3),
+)  # fmt: skip
+def test_larger_denser_or_faster_never_lowers_the_category_or_the_advice(
+    kind, tenths, core_share, history, tenths_grown, days, category, change, step, count
+):
+    def ranks(kind, mm, core, days):
+        facts = {"new": history == "new"}
+        if history in TYPES:
+            then = max(tenths - tenths_grown, 10) / 10
+            core_then = round(then * core_share / 10, 1) if history == PART_SOLID else None
+            facts = {"earlier": Earlier("then", days, then, then**3, False, history, core_then, category)}
+        inputs = nodule(kind, mm, core if kind == PART_SOLID else None, volume=mm**3, **facts)
+        advice = fleischner(inputs, replace(INCIDENTAL, nodule_count=count)).result
+        urgency = next(n for n, words in enumerate(URGENCY) if advice.startswith(words))
+        return CATEGORIES.index(lung_rads(inputs, BASELINE if history == "baseline" else LATER).result), min(
+            urgency, 5
+        )
+
+    mm, core = tenths / 10, round(tenths * core_share / 100, 1)
+    # The guidelines themselves rank some part-solid nodules above solid ones of their size, and ground glass
+    # among several nodules above a small solid one. A nodule that only reads less dense never steps down.
+    is_denser = change == "denser" and kind == NON_SOLID and history in ("baseline", "new", NON_SOLID)
+    after = ranks(
+        PART_SOLID if is_denser else kind,
+        mm + step / 10 * (change == "larger"),
+        min(mm, core + step / 10 * (change == "larger core")),
+        max(1, days - 5 * step) if change == "faster" else days,
+    )
+    assert all(np.greater_equal(after, ranks(kind, mm, core, days)))

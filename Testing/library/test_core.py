@@ -1,17 +1,15 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from NoduleClassifierLib.core.block import cut_block
-from NoduleClassifierLib.core.encoding import digest, roi_from_json, roi_to_json
+from NoduleClassifierLib.core.block import cut_block, digest
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.marks import Box, Mask, Point
 from NoduleClassifierLib.core.volume import Grid, Volume
-from NoduleClassifierLib.storage.files import file_stem, replacing
+from NoduleClassifierLib.storage.atomic import replacing
+from NoduleClassifierLib.storage.files import file_stem
 from shapes import ellipsoid, reoriented
 
 GRID = Grid.axial((5, 6, 7), (2.5, 0.7, 0.8), (10, 20, 30))
@@ -45,22 +43,17 @@ def test_an_oblique_volume_keeps_its_anatomy_in_place():
 @given(st.tuples(st.floats(-150, 150), st.floats(-110, 110), st.floats(-36, 34)))
 def test_cutting_a_block_again_changes_nothing(phantom, position):
     block = cut_block(phantom, Point(position))
-    assert digest(cut_block(block, Point(position)), Point(position)) == digest(block, Point(position))
+    assert cut_block(block.ct, Point(position)).digest == block.digest
 
 
 def test_the_digest_follows_voxels_and_geometry_but_not_names():
     original = digest(NUMBERED, Point((1, 2, 3), "a"))
     assert digest(NUMBERED, Point((1, 2, 3), "b")) == original
     assert digest(NUMBERED, Point((1, 2, 3.01))) != original
+    changes = {"confirmed": True, "tightness": 0.5, "include": [(1, 2, 4)], "exclude": [(1, 2, 4)]}
+    changed = {digest(NUMBERED, Point((1, 2, 3), **{name: value})) for name, value in changes.items()}
+    assert len(changed | {original}) == 5
     assert digest(Volume(NUMBERED.voxels + 1, NUMBERED.affine), Point((1, 2, 3))) != original
-
-
-@pytest.mark.parametrize(
-    "roi", [Point((1, 2, 3), "p"), Box((1, 2, 3), (4, 5, 6), name="b"), Mask(NUMBERED, "m")]
-)
-def test_marks_survive_json(roi):
-    again = roi_from_json(json.loads(json.dumps(roi_to_json(roi))))
-    assert (type(again), again.name, digest(NUMBERED, again)) == (type(roi), roi.name, digest(NUMBERED, roi))
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,12 @@ def test_the_users_own_label_column(cli, manifest, tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [("n1,p0,0", "n1,p0,2", "Keep each patient in one fold"), ("n1,p0", "n1,P0", "Use one spelling")],
+    [
+        ("n1,p0,0", "n1,p0,2", "Keep each patient in one fold"),
+        ("n1,p0", "n1,P0", "Use one spelling"),
+        ("n1,p0", "n1,p-00", "Use one spelling"),
+        (",2.nii,2-mask", ",0.nii,0-mask", "are of the same scan"),
+    ],
 )
 def test_a_patient_on_both_sides_is_refused(cli, manifest, tmp_path, old, new, words):
     assert words in cli("prepare", edited(manifest, "leaky.csv", old, new), "--out", tmp_path).err

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +9,16 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics
 
-from NoduleClassifierLib.core.characteristics import Agreement
-from NoduleClassifierLib.datasets.labels import Truth
+from NoduleClassifierLib import read_ct
+from NoduleClassifierLib.core.characteristics import SCALES, Agreement
 from NoduleClassifierLib.evaluation.agreement import beating_a_constant
 from NoduleClassifierLib.evaluation.calibration import choose_threshold, fit_calibration
 from NoduleClassifierLib.evaluation.metrics import estimate
 from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
+from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.inference.model_card import Decision
 from NoduleClassifierLib.studies.leak import error_from_angle
-from shapes import edited
+from shapes import edited, reoriented
 from support import read_csv
 
 SCORED = st.lists(
@@ -124,7 +126,32 @@ def test_the_angle_alone_nearly_gives_the_papers_errors():
 def test_only_characteristics_that_beat_a_constant_guess_are_kept():
     ratings = np.array([1] * 30 + [5] * 10)
     names = ("texture", "spiculation", "lobulation")
-    truths = [Truth(characteristics=dict.fromkeys(names, (rating,))) for rating in ratings]
+    subjects = [
+        Subject("n", "p", 0, 1, 5, {name: SCALES[name].word_of([rating]) for name in names})
+        for rating in ratings
+    ]
     by_luck = np.where(np.arange(40) < 38, 1, 5)
     predicted = np.stack([ratings, np.ones(40, int), by_luck, ratings, ratings], axis=1)
-    assert beating_a_constant(truths, np.eye(6)[predicted - 1]) == {"texture": Agreement(1.0, 0.75)}
+    assert beating_a_constant(list(zip(subjects, np.eye(6)[predicted - 1].tolist(), strict=True))) == {
+        "texture": Agreement(1.0, 0.75)
+    }
+
+
+def test_a_training_patient_is_recognised_under_any_name(cli, manifest, prepared, tmp_path):
+    """One by the spelling of the ID, one by its scan in another format, and one by a crop of a nodule."""
+    assert (
+        cli("train", prepared.folder, "--model", "features", "--only-fold", 2, "--out", tmp_path / "m").code
+        == 0
+    )
+    ct, crop = read_ct(manifest.with_name("2.nii")), np.s_[1:14, 5:70, 9:66]
+    write_volume(reoriented(ct, (1, 2, 0), (True, False, True)), tmp_path / "turned.nrrd")
+    write_volume(read_ct(manifest.with_name("5.nii")).crop(crop), tmp_path / "cropped.nii")
+    images = {"P-000": 10, "a": "turned.nrrd", "b": "cropped.nii", "c": 8, "d": 9}
+    rows = [
+        f"{n},{patient},{n % 2},{image if isinstance(image, str) else manifest.with_name(f'{image}.nii')},"
+        f"{manifest.with_name(f'{mask}-mask.nii')}"
+        for n, ((patient, image), mask) in enumerate(zip(images.items(), (10, 2, 5, 8, 9), strict=True))
+    ]
+    (tmp_path / "new.csv").write_text("\n".join(["nodule_id,patient_id,label,image,mask", *rows]))
+    result = cli("evaluate", tmp_path / "m", tmp_path / "new.csv")
+    assert re.findall(r"Left out '(.)': The model has learned", result.err) == ["0", "1", "2"]

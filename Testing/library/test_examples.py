@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+from NoduleClassifierLib.inference.segmenter import Verdict
+from NoduleClassifierLib.preprocessing.click_cube import HU, INCLUDED
 from NoduleClassifierLib.training.augmentation import random_maps, turns, warp
 from NoduleClassifierLib.training.runs.options import Options
 from NoduleClassifierLib.training.runs.plan import RunPlan
@@ -11,8 +13,10 @@ CPU = torch.device("cpu")
 
 
 def epoch(prepared, architecture, nodules, **options):
-    task = RunPlan.choose(prepared, architecture, Options(**options)).task(CPU)
-    return lambda: task.epoch(nodules)(slice(task.epoch_length(nodules)))
+    plan = RunPlan.choose(prepared, architecture, Options(**options))
+    task = plan.architecture.task(plan.task_setup(CPU))
+    network = plan.new_network(0) if architecture == "segmenter" else None
+    return lambda: task.epoch(nodules, network)(slice(task.epoch_length(nodules)))
 
 
 def test_the_patches_of_a_slice_are_augmented_alike():
@@ -43,7 +47,9 @@ def test_the_multi_view_recipe_turns_all_classes_alike_and_weighs_them_equally(p
 def test_segmenter_examples_keep_click_and_outline_on_the_nodule(prepared):
     torch.manual_seed(0)
     inputs, targets = epoch(prepared, "segmenter", list(range(12)) * 4)()
-    hits = targets.flatten(1).any(1)
-    hu, click, mask = inputs[hits, 0], inputs[hits, 1].flatten(1), targets[hits, 0]
-    assert hu[mask > 0.9].median() > -100 > -700 > hu[mask == 0].median()
-    assert (mask.flatten(1).gather(1, click.argmax(1, keepdim=True)) > 0.3).float().mean() > 0.8
+    hits = targets[:, -1] == Verdict.NODULE
+    cubes, masks = inputs[hits], targets[hits, :-1].view(-1, *inputs.shape[2:])
+    assert cubes[:, HU][masks > 0.9].median() > -100 > -700 > cubes[:, HU][masks == 0].median()
+    assert (masks[:, 16, 16, 16] > 0.3).float().mean() > 0.7
+    assert masks[cubes[:, INCLUDED] > 0.9].mean() > 0.8
+    assert not targets[~hits, :-1].any()

@@ -17,7 +17,7 @@ from NoduleClassifierLib.datasets import row_runner
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.processes import in_processes
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 from shapes import edited, write_study
 from support import read_csv
 
@@ -123,7 +123,7 @@ def test_a_killed_parallel_batch_ends_its_workers_and_resumes(cli, tmp_path):
             for row in (one, other)
         )
         assert all(a == pytest.approx(b, abs=1e-4) for a, b in zip(chances, chances, strict=True))
-        assert one == other
+        assert one | {"checksum": ""} == other | {"checksum": ""}
 
 
 def test_a_job_that_crashes_its_process_fails_alone():
@@ -137,7 +137,7 @@ def test_an_unforeseen_error_fails_only_its_row(manifest, tmp_path, monkeypatch)
     original, calls = batch.analyse, iter(range(99))
     monkeypatch.setattr(batch, "analyse", lambda *arguments: 1 / next(calls) and original(*arguments))
     batch.run_batch(read_manifest(manifest), tmp_path / "r.csv", workers=0)
-    assert [row["status"] for row in read_csv(tmp_path / "r.csv")] == ["invalid"] + ["ok"] * 11
+    assert [row["status"] for row in read_csv(tmp_path / "r.csv")] == ["failed"] + ["ok"] * 11
 
 
 @pytest.mark.parametrize(

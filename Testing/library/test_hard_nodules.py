@@ -77,7 +77,7 @@ def test_a_doubtful_outline_widens_the_range():
 
 
 def test_a_nodule_between_solid_and_non_solid_is_part_solid():
-    assert SCALES["texture"].median_word([0.2, 0.15, 0.25, 0.2, 0.2]) == ("part-solid", 0.25)
+    assert SCALES["texture"].median_word([0.2, 0.15, 0.25, 0.2, 0.2]) == "part-solid"
 
 
 def test_the_characteristics_name_what_is_there(phantom):
@@ -96,7 +96,7 @@ def test_the_characteristics_name_what_is_there(phantom):
         (3.6, (0.6, 0.5, 0.5), ""),
         (66, (5, 1.2, 1.2), ""),
         (74, (5, 1.2, 1.2), "up to 70 mm"),
-        (20, (5.5, 0.7, 0.7), "5.5 mm apart"),
+        (20, (5.5, 0.7, 0.7), "5.5 mm thick or apart"),
     ],
 )
 def test_beyond_the_models_range_there_are_measurements_and_a_reason(diameter, spacing, reason, tmp_path):

@@ -76,7 +76,10 @@ def test_only_a_part_solid_nodule_has_a_core():
 
 
 def test_a_box_without_a_nodule_is_measured_and_gets_no_probability(phantom):
-    (finding,) = classify(phantom, Box((0, -40, 0), (12, 8, 9))).findings
+    finding, in_tissue = classify(
+        phantom, Box((-68, -68, 0), (12, 8, 9)), Box((0, -40, 0), (12, 8, 9))
+    ).findings
+    assert (in_tissue.probability, in_tissue.size.lower_bound) == (None, True)
     assert (finding.status, finding.probability, "threshold" in finding.message) == (
         Status.NO_NODULE,
         None,

@@ -1,6 +1,5 @@
 """The networks, their ImageNet weights and their export."""
 
-import numpy as np
 import pytest
 import torch
 import torchvision
@@ -13,7 +12,7 @@ from NoduleClassifierLib.models.backbones import BACKBONES, GoogLeNet, ShortResN
 from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.imagenet import load_imagenet
 from NoduleClassifierLib.models.tmme import CONFIGURATIONS
-from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
+from NoduleClassifierLib.preprocessing.click_cube import ClickCube
 from NoduleClassifierLib.training.architectures import ARCHITECTURES
 from NoduleClassifierLib.training.runs.options import Options
 from NoduleClassifierLib.training.runs.plan import RunPlan
@@ -24,6 +23,7 @@ AT_RANDOM = dict.fromkeys(BACKBONES)
 # One for each kind of layer and wiring. The others differ from these only in numbers.
 EXPORTED = [
     "default",
+    "features",
     "tmme",
     "tmme-resnet50-googlenet-vgg16",
     "mvcnn-cnn3-1view",
@@ -68,23 +68,22 @@ def test_the_sizes_are_those_that_the_papers_ask_for():
 
 @pytest.mark.parametrize("name", EXPORTED)
 def test_onnx_agrees_with_torch_and_can_be_fine_tuned(prepared, fits, tmp_path, name):
-    size = None if name == "segmenter" else 32
+    size = None if name in ("segmenter", "features") else 32
     card = train(
         prepared.folder,
         name,
         tmp_path,
         Options(folds=0, size=size, pretrained=AT_RANDOM, changes={"epochs": 1}),
     )
-    network, settings, nodule = fits[0][1], card.preprocessing, ball_nodule(11, seed=99)
+    network, settings, nodule = fits[0][1], card.networks[0].preprocessing, ball_nodule(11, seed=99)
     reopened = RunPlan.choose(prepared, None, Options(start_from=tmp_path)).new_network(0).eval()
     ct = Volume(nodule.hu, nodule.affine)
     assert b"site-packages" not in (tmp_path / "network.onnx").read_bytes()
     with torch.no_grad():
-        if isinstance(settings, ClickPatch):
-            center = np.array([7, 36, 36])
-            batch = settings.cut(ct, settings.grid(ct.grid, center, 11), ct.grid.to_lps(center))[None]
+        if isinstance(settings, ClickCube):
+            batch = settings.cut(ct, settings.grid(ct.grid.to_lps([7, 36, 36]), 0.6), (), ())[None]
             expected = network(torch.from_numpy(batch))["logits"].numpy()
-            assert load_segmenter(tmp_path).predict(batch) == pytest.approx(expected, abs=5e-3)
+            assert load_segmenter(tmp_path).predict(batch)["logits"] == pytest.approx(expected, abs=5e-3)
             return
         logits, again = (own(torch.from_numpy(settings.cut(nodule)))["logits"] for own in (network, reopened))
     assert again.numpy() == pytest.approx(logits.numpy(), abs=5e-3)

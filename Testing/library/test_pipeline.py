@@ -11,10 +11,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
-from NoduleClassifierLib import Box, Case, InputError, Mask, Point, Status, Volume, classify
+from NoduleClassifierLib import Box, InputError, Mask, Point, Status, Volume, classify
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.inference.bundled import CLASSIFIERS, WEIGHTS
+from NoduleClassifierLib.storage.results import case_document, case_from
 from shapes import ellipsoid, reoriented
 from support import assert_same_result
 
@@ -141,12 +142,12 @@ def test_a_folder_named_like_a_bundled_model_is_not_passed_over(phantom, tmp_pat
 
 
 def test_a_case_survives_json(case):
-    stored = json.loads(json.dumps(case.to_json(with_outlines=True)))
-    again = Case.from_json(stored)
+    stored = json.loads(json.dumps(case_document(case, with_outlines=True)))
+    again = case_from(stored)
     assert again.to_json() == case.to_json()
     assert np.array_equal(again.findings[0].outline.voxels, case.findings[0].outline.voxels)
     with pytest.raises(InputError, match="format version 2"):
-        Case.from_json(stored | {"format_version": 2})
+        case_from(stored | {"format_version": 2})
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_a_case_survives_json(case):
         ("network.onnx", lambda content: content[:-1], "does not match its checksum"),
         ("model.json", lambda content: content[:50], "is damaged"),
         ("model.json", lambda content: content.replace(b'"scale": ', b'"scale": 1'), "match its checksum"),
-        ("model.json", lambda content: content.replace(b'_version": 1', b'_version": 2'), "format version 2"),
+        ("model.json", lambda content: content.replace(b'_version": 2', b'_version": 3'), "format version 3"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(phantom, tmp_path, file, change, words):

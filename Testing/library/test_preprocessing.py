@@ -1,13 +1,11 @@
-import json
-
 import numpy as np
 import pytest
 
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import Grid, Volume
+from NoduleClassifierLib.preprocessing.click_cube import ClickCube
 from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume, spread_evenly
-from NoduleClassifierLib.preprocessing.settings import preprocessing_from_json, preprocessing_to_json
 from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 from shapes import ball_nodule
@@ -64,11 +62,20 @@ def test_the_click_patch_samples_the_ct_where_its_grid_says(thickness):
     assert np.unravel_index(click.argmax(), click.shape) == (5, 10, 27)
 
 
-@pytest.mark.parametrize(
-    "settings", [TmmePatches(size=200), MultiViewVolume(views=(50,)), ClickPatch(), Slabs()]
-)
-def test_settings_travel_through_json(settings):
-    assert preprocessing_from_json(json.loads(json.dumps(preprocessing_to_json(settings)))) == settings
+@pytest.mark.parametrize("voxel_mm", [0.55, 1.4])
+def test_the_click_cube_shows_the_ct_and_the_corrections_in_their_places(voxel_mm):
+    grid, slope = Grid.axial((40, 90, 90), (2.5, 0.7, 0.7), (3, -8, 20)), np.array([2.0, -3.0, 5.0])
+    cube = ClickCube().grid(grid.corners().mean(0) + 0.3, voxel_mm)
+    hu, included, excluded, _ = ClickCube().cut(
+        Volume(grid.positions() @ slope, grid.affine), cube, [cube.to_lps([5, 10, 27])], []
+    )
+    assert hu == pytest.approx(cube.positions() @ slope, abs=0.3)
+    assert (np.unravel_index(included.argmax(), included.shape), excluded.any()) == ((5, 10, 27), False)
+
+
+def test_a_mass_is_shown_from_farther_away_so_that_its_edge_stays_in_view():
+    wide_mask = Slabs().cut(ball_nodule(66, (2, 1, 1), (41, 130, 130)))[6, 1]
+    assert (wide_mask[24, 24] > 0.99, wide_mask[[2, -3]].max() < 0.01) == (True, True)
 
 
 @pytest.mark.parametrize(("thickness", "pixel"), [(0.6, 0.5), (1.25, 0.9), (2.5, 0.7), (5, 0.6)])

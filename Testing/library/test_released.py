@@ -50,6 +50,10 @@ def test_a_released_model_folder_gives_its_numbers(phantom):
     assert_probabilities(phantom, RELEASED / "model", RELEASED_OUTPUTS["model"])
 
 
+def test_a_released_segmenter_gives_its_outlines(phantom):
+    assert_outlines(phantom, RELEASED_OUTPUTS["segmenter"], segmenter=RELEASED / "segmenter")
+
+
 def test_a_released_export_opens_whole():
     stored, case = (
         json.loads((RELEASED / "export" / "results.json").read_text()),

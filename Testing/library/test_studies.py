@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from NoduleClassifierLib.cli.evaluating import Scale, Study
+from NoduleClassifierLib.cli.evaluating import Study, StudySizeName
 from NoduleClassifierLib.studies.catalog import STUDIES, run_study
-from NoduleClassifierLib.studies.sizes import SCALES
+from NoduleClassifierLib.studies.sizes import STUDY_SIZES
 from NoduleClassifierLib.training.runs.options import Options
 
 
@@ -15,7 +15,7 @@ def rows(text):
 
 
 def test_the_command_offers_every_study():
-    assert (set(Study), set(Scale)) == (set(STUDIES), set(SCALES))
+    assert (set(Study), set(StudySizeName)) == (set(STUDIES), set(STUDY_SIZES))
 
 
 def test_a_study_prints_its_table_and_trains_each_network_once(cli, prepared, fits, tmp_path):
@@ -29,7 +29,7 @@ def test_a_study_prints_its_table_and_trains_each_network_once(cli, prepared, fi
         "diameter alone",
     ]
     assert "ResNet-18 starts at random" in first.out
-    assert (tmp_path / "branches.md").read_text() == first.out
+    assert (tmp_path / "branches.md").read_text().startswith(first.out)
     assert cli(*command, "--pretrained", "resnet18=random", "--pretrained", "vgg16=random").out == first.out
     assert len(fits) == 4 * 2
 
@@ -37,7 +37,7 @@ def test_a_study_prints_its_table_and_trains_each_network_once(cli, prepared, fi
 def test_noise_gives_the_label_away_only_when_classes_are_turned_differently(cohort, monkeypatch, tmp_path):
     small = Options(only_fold=0, size=16, changes={"epochs": 6, "batch_size": 64})
     monkeypatch.setitem(
-        SCALES, "quick", replace(SCALES["quick"], leak=small, leak_network="mvcnn-cnn1-1view")
+        STUDY_SIZES, "quick", replace(STUDY_SIZES["quick"], leak=small, leak_network="mvcnn-cnn1-1view")
     )
     monkeypatch.setattr("NoduleClassifierLib.studies.leak._TURNS_BY_CLASS", {2: (12, 4), 3: (12, 4, 4)})
     headings, _, clean, _, patch_turned = rows(run_study("leak", cohort.folder, tmp_path))[:5]

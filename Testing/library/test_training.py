@@ -13,8 +13,9 @@ import torch
 from NoduleClassifierLib import InputError, Mask, Volume, classify
 from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.datasets.prepared import PreparedSet
+from NoduleClassifierLib.datasets.recognition import KnownPatients
 from NoduleClassifierLib.evaluation.run_record import History, RunRecord
-from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
+from NoduleClassifierLib.inference.model_card import ModelCard
 from NoduleClassifierLib.training import loop
 from NoduleClassifierLib.training.classifier.task import Classification
 from NoduleClassifierLib.training.cluster import Cluster, join_cluster
@@ -48,7 +49,14 @@ def test_from_a_manifest_to_a_model_that_classifies(cli, manifest, tmp_path):
     assert "fold 1, epoch 1, loss" in trained.err
     assert " left" in trained.err
     files = {path.name for path in (tmp_path / "model").iterdir()}
-    assert files == {"model.json", "network.onnx", "out-of-fold.csv", "patients.json", "run.json"}
+    assert files == {
+        "model.json",
+        "network.onnx",
+        "out-of-fold.csv",
+        "patients.json",
+        "run.json",
+        "scans.json",
+    }
 
     assert cli("batch", manifest, "--model", tmp_path / "model", "--out", tmp_path / "r.csv").code == 0
     probabilities = [float(row["probability"]) for row in read_csv(tmp_path / "r.csv")]
@@ -61,7 +69,7 @@ def test_three_classes_show_three_probabilities(cli, manifest, prepared, tmp_pat
     model, scan = tmp_path / "model", (manifest.with_name("1.nii"), "--roi", manifest.with_name("1-mask.nii"))
     options = "--labels", "diagnosis3", "--only-fold", 2, "--epochs", 8
     assert "one fold" in cli("train", prepared.folder, "--model", SOFTMAX, "--out", model, *options).out
-    assert read_patients(model) == {"p0", "p1", "p2", "p3"}
+    assert KnownPatients.read(model).ids == {"p0", "p1", "p2", "p3"}
     (nodule,) = json.loads(cli("classify", *scan, "--model", model, "--json").out)["nodules"]
     benign, primary, metastatic = nodule["class_probabilities"].values()
     assert (1 - benign, primary + metastatic) == pytest.approx([nodule["probability"]] * 2, abs=1e-5)
@@ -111,7 +119,7 @@ def test_kept_folds_are_models_that_are_blind_to_their_patients(cohort, tmp_path
         folder = tmp_path / "model" / "folds" / f"fold-{row['fold']}"
         nodule = data.load(next(record for record in data.records if record.nodule_id == row["nodule_id"]))
         (finding,) = classify(Volume(nodule.hu, nodule.affine), Mask(nodule.outline), model=folder).findings
-        assert row["patient_id"] not in read_patients(folder)
+        assert row["patient_id"] not in KnownPatients.read(folder).ids
         assert finding.probability == pytest.approx(float(row["probability"]), abs=5e-3)
         assert list(finding.characteristics) == ["spiculation"]
 
@@ -173,13 +181,12 @@ def test_a_killed_process_resumes_to_the_same_model(prepared, tmp_path):
         process.kill()
     assert process.returncode == -signal.SIGKILL
     options, parts = Options(changes={"epochs": 30}), set()
-    resumed = train(prepared.folder, SOFTMAX, tmp_path / "a", options, lambda one: parts.add(one.part))
+    train(prepared.folder, SOFTMAX, tmp_path / "a", options, lambda one: parts.add(one.part))
     assert "fold 0" not in parts
-    assert resumed == train(prepared.folder, SOFTMAX, tmp_path / "b", options)
-    assert (
-        resumed.checksums
-        != train(prepared.folder, SOFTMAX, tmp_path / "c", replace(options, seed=1)).checksums
-    )
+    train(prepared.folder, SOFTMAX, tmp_path / "b", options)
+    train(prepared.folder, SOFTMAX, tmp_path / "c", replace(options, seed=1))
+    resumed, same, other = (ModelCard.read(tmp_path / name) for name in "abc")
+    assert (resumed == same, resumed.checksums == other.checksums) == (True, False)
 
 
 def test_two_processes_learn_what_one_does(cohort, tmp_path):
@@ -227,8 +234,9 @@ def test_fine_tuning_starts_from_the_bundled_model(prepared, name):
     from NoduleClassifierLib.inference.network import Network
 
     setup = RunPlan.choose(prepared, None, Options(start_from=name))
-    inputs, _ = setup.task(torch.device("cpu")).epoch([0, 1])(slice(2))
-    bundled = Network(WEIGHTS / name, setup.parent.card).logits(inputs.numpy())
+    task = setup.architecture.task(setup.task_setup(torch.device("cpu")))
+    inputs, _ = task.epoch([0, 1], setup.new_network(0))(slice(2))
+    bundled = Network(WEIGHTS / name, setup.parent.card, setup.parent.network).run(inputs.numpy())["logits"]
     assert all(parameter.requires_grad for parameter in setup.new_network(0).parameters())
     assert setup.new_network(0).eval()(inputs)["logits"].detach().numpy() == pytest.approx(bundled, abs=1e-3)
 
@@ -243,7 +251,7 @@ def test_fine_tuning_learns_new_labels_and_tests_only_on_new_patients(prepared, 
     record = folds_only(opposite, None, tmp_path / "second", second)
     assert {one.subject.patient_id for one in record.predictions} == {f"p{n}" for n in range(6, 24)}
     assert all(one.answers["model"].predicted == one.subject.label for one in record.predictions)
-    assert {"p0", "lidc-idri-0003"} <= StartingModel.open(tmp_path / "first").patients
+    assert {"p0", "lidc-idri-0003"} <= StartingModel.open(tmp_path / "first").patients.ids
     with pytest.raises(InputError, match="learned from all these patients"):
         train(prepared.folder, None, tmp_path / "third", second)
 
@@ -274,16 +282,24 @@ def test_mixed_precision_trains_and_exports(prepared, resnet_file, monkeypatch, 
 @pytest.mark.parametrize(
     ("architecture", "options", "words"),
     [
-        (MVCNN, {"excluded_patients": {"0"}}, "none of the patients"),
-        (MVCNN, {"excluded_patients": {f"P{n}" for n in range(6)}}, "no nodule to train on"),
+        (MVCNN, {"excluded": KnownPatients({"0"})}, "none of the patients"),
+        (MVCNN, {"excluded": KnownPatients({f"P{n}" for n in range(6)})}, "no nodule to train on"),
         (MVCNN, {"min_readers": 4}, "no nodule to train on"),
         (MVCNN, {"folds": 7}, "6 patients cannot be split into 7 folds"),
         (MVCNN, {"only_fold": 3}, "no fold 3"),
         (MVCNN, {"folds": 0, "changes": {"learning_rate": 1e20}}, "diverged"),
         (MVCNN, {"folds": 0, "changes": {"learning_rate": 1e20, "epochs": 1}}, "diverged"),
-        (MVCNN, {"labels": "diagnosis3", "excluded_patients": {"p1", "p3"}}, "fold 2 has no metastatic"),
-        (MVCNN, {"labels": "diagnosis3", "excluded_patients": {"p1", "p3", "p5"}}, "set has no metastatic"),
-        (MVCNN, {"start_from": "tmme"}, "Leave out --model"),
+        (
+            MVCNN,
+            {"labels": "diagnosis3", "excluded": KnownPatients({"p1", "p3"})},
+            "fold 2 has no metastatic",
+        ),
+        (
+            MVCNN,
+            {"labels": "diagnosis3", "excluded": KnownPatients({"p1", "p3", "p5"})},
+            "set has no metastatic",
+        ),
+        (MVCNN, {"start_from": "tmme"}, "Leave out `model`"),
         ("segmenter", {"recipe": "paper"}, "no recipe"),
         ("tmme-vgg", {}, "no architecture"),
         (None, {}, "Name an architecture"),

@@ -32,7 +32,7 @@ def panel(host, slicer, capfd):
     slicer.mrmlScene.Clear()
     panel.ui.modelSelector.currentIndex = 0
     panel.ui.tabs.currentIndex, panel.ui.existingSection.collapsed = 0, True
-    del panel.scoring.models[3:]
+    del panel.scoring.classifiers[3:]
     yield panel
     panel.placing.stop()
     assert "Traceback" not in capfd.readouterr().err
@@ -52,7 +52,7 @@ def results(panel):
 
     def wait():
         wait_for_results(panel)
-        return [entry.finding for entry in panel.scoring.entries]
+        return [entry.finding for entry in panel.store.entries]
 
     return wait
 

@@ -43,7 +43,7 @@ def click_nodule(user, panel, nodule):
 def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, phantom):
     click_nodule(user, panel, SPICULATED)
     (finding,) = results()
-    clicked = panel.scoring.entries[0].mark.request.roi.position
+    clicked = panel.store.entries[0].mark.request.roi.position
     assert clicked == pytest.approx(SPICULATED.center, abs=0.3)
     assert finding.probability == pytest.approx(
         classify(phantom, Point(clicked)).findings[0].probability, abs=1e-3
@@ -106,10 +106,10 @@ def test_drawing_a_box(panel, ct, user, results):
     user.look_at(center)
     user.press(panel.ui.boxButton)
     user.click_at(center - (7, 7, 0))
-    assert not panel.scoring.entries
+    assert not panel.store.entries
     user.click_at(center + np.array([7, 7, 0]))
     (finding,) = results()
-    assert panel.scoring.entries[0].mark.request.roi.size == pytest.approx((14, 14, 14), abs=0.5)
+    assert panel.store.entries[0].mark.request.roi.size == pytest.approx((14, 14, 14), abs=0.5)
     assert finding.measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=0.3)
 
 
@@ -188,7 +188,7 @@ def test_a_dragged_axis_counts_until_the_outline_changes(panel, ct, user, result
     assert results()[0].size.long_axis_mm == pytest.approx(10, abs=0.3)
     assert panel.ui.noduleTable.item(0, 1).text() == f"{results()[0].size.mean_diameter_mm} mm"
     assert "corrected by the reader" in panel.ui.detailsLabel.text
-    panel.scoring.entries[0].mark.source.node.SetNthControlPointPosition(0, *ras(SPICULATED.center))
+    panel.store.entries[0].mark.source.node.SetNthControlPointPosition(0, *ras(SPICULATED.center))
     assert results()[0].size == results()[0].measurements
 
 

@@ -10,6 +10,7 @@ import pytest
 from NoduleClassifierLib import NoduleFacts, read_ct
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import percent
+from NoduleClassifierLib.storage.results import case_document
 from support import dicom_errors, patient_clicks, read_csv, read_seg
 
 SPICULATED, SMOOTH, CALCIFIED = NODULES
@@ -30,8 +31,8 @@ def test_reading_patient_0003(
     ui.ctSelector.setCurrentNode(ct)
     click_nodules(user, panel, clicks)
     assert (ct.GetDisplayNode().GetWindow(), ct.GetDisplayNode().GetLevel()) == (1500, -600)
-    for click, entry in zip(clicks, panel.scoring.entries, strict=True):
-        assert entry.mark.request.roi.position == pytest.approx(click, abs=0.3)
+    for click, entry in zip(clicks, panel.store.entries, strict=True):
+        assert entry.mark.mark.position == pytest.approx(click, abs=0.3)
         entry.mark.source.node.SetNthControlPointPosition(0, *ras(click))  # a screen pixel is coarser
 
     arguments = ["classify", patient_folder, "--json", *("--point={},{},{}".format(*one) for one in clicks)]
@@ -39,7 +40,9 @@ def test_reading_patient_0003(
     for row, (finding, expected) in enumerate(zip(results(), printed, strict=True)):
         assert finding.probability == pytest.approx(expected["probability"], abs=1e-3)
         assert finding.size.volume_mm3 == pytest.approx(expected["volume_mm3"], abs=0.1)
-        assert finding.to_json()["slices"] == [pytest.approx(one, abs=1e-3) for one in expected["slices"]]
+        assert [vars(score) for score in finding.slices] == [
+            pytest.approx(one, abs=1e-3) for one in expected["slices"]
+        ]
         assert ui.noduleTable.item(row, 4).text() == percent(expected["probability"])
 
     user.pick_cell(ui.noduleTable, 2)
@@ -68,15 +71,15 @@ def test_reading_patient_0003(
     assert "Lung-RADS v2022: 4B, work-up (solid" in advice
     assert "It is not the model's probability" in advice
 
-    stored = panel.scoring.case.to_json(with_outlines=True)
+    stored = case_document(panel.store.case, with_outlines=True)
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "case.mrb"))
     slicer.mrmlScene.Clear()
     assert (results(), ui.adviceLabel.text, panel.facts.patient.fields["age"].text) == ([], "", "")
     assert not is_anything_drawn(slicer)
-    monkeypatch.setattr(panel.scoring.worker, "_send", lambda *request: pytest.fail("scored again"))
+    monkeypatch.setattr(panel.scoring.queue, "_send", lambda *request: pytest.fail("scored again"))
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
     user.pick_cell(ui.noduleTable, 1)
-    assert (panel.scoring.case.to_json(with_outlines=True), ui.adviceLabel.text) == (stored, advice)
+    assert (case_document(panel.store.case, with_outlines=True), ui.adviceLabel.text) == (stored, advice)
 
     FileDialog.answer = str(tmp_path)
     user.press(ui.exportButton)
@@ -96,8 +99,14 @@ def test_reading_patient_0003(
     loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(out / "nodules.seg.nrrd"))
     assert loaded.GetSegmentation().GetNthSegment(2).GetName() == "Left <upper>"
     assert np.array_equal(
-        slicer.util.arrayFromSegmentBinaryLabelmap(loaded, "Nodule_3", panel.scoring.ct), voxels
+        slicer.util.arrayFromSegmentBinaryLabelmap(loaded, "Nodule_3", panel.store.ct), voxels
     )
+
+
+def later_scan(slicer, ct):
+    node = slicer.modules.volumes.logic().CloneVolume(ct, "Later")
+    slicer.util.arrayFromVolume(node)[:] += 1
+    return node
 
 
 def is_anything_drawn(slicer):
@@ -153,12 +162,13 @@ def test_an_edit_under_a_transform_keeps_the_outline(panel, ct, results, points,
 def test_a_pair_gives_the_growth_and_follows_the_earlier_outline(panel, ct, user, results, points, slicer):
     earlier = points(SMOOTH.center)
     (then,) = results()
-    panel.ui.ctSelector.setCurrentNode(slicer.modules.volumes.logic().CloneVolume(ct, "Later"))
+    panel.ui.ctSelector.setCurrentNode(later_scan(slicer, ct))
     points(SPICULATED.center)
     (now,) = results()
     panel.facts.patient.fields["guideline"].currentIndex = 1
     user.open_tab(panel.ui.tabs, "Earlier CT")
     user.choose(panel.ui.pairSelector, "Synthetic phantom: F-1")
+    panel.facts.nodule.fields["type"].currentIndex = 1
     assert "Give the days" in panel.ui.pairHint.text
     user.fill_in(panel.ui.daysField, "360")
     doubling = round(360 / np.log2(now.size.volume_mm3 / then.size.volume_mm3))
@@ -169,22 +179,44 @@ def test_a_pair_gives_the_growth_and_follows_the_earlier_outline(panel, ct, user
     assert "has changed or is gone" in panel.ui.pairHint.text
 
 
-def test_another_patients_nodules_are_not_offered(panel, ct, results, points, slicer):
+def test_another_patient_and_the_same_scan_are_not_paired(panel, ct, user, results, points, slicer):
+    def pair_on(node):
+        panel.ui.ctSelector.setCurrentNode(node)
+        points(SMOOTH.center)
+        results()
+        user.choose(panel.ui.pairSelector, "Synthetic phantom: F-1")
+        panel.ui.daysField.value = 200
+        return results()[0].facts.earlier, panel.ui.pairHint.text
+
     points(SMOOTH.center)
     results()
-    panel.ui.ctSelector.setCurrentNode(other := slicer.modules.volumes.logic().CloneVolume(ct, "Other"))
-    assert panel.ui.pairSelector.count == 2
-    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    user.open_tab(panel.ui.tabs, "Earlier CT")
+    earlier, hint = pair_on(slicer.modules.volumes.logic().CloneVolume(ct, "Copy"))
+    assert (earlier, "this very scan" in hint) == (None, True)
+    tree, other = slicer.mrmlScene.GetSubjectHierarchyNode(), later_scan(slicer, ct)
     for node in (ct, other):
         tree.CreateItem(tree.CreateSubjectItem(tree.GetSceneItemID(), node.GetName()), node)
-    panel.scoring.rescan()
-    assert panel.ui.pairSelector.count == 1
+    earlier, hint = pair_on(other)
+    assert (earlier, "another patient" in hint, "`" in hint) == (None, True, False)
+    user.press(panel.ui.samePatientBox)
+    assert results()[0].facts.earlier.days == 200
+
+
+def test_a_core_that_cannot_be_is_refused(panel, ct, user, results, points):
+    points(SMOOTH.center)
+    results()
+    user.open_tab(panel.ui.tabs, "Nodule")
+    user.fill_in(panel.facts.nodule.fields["core_mm"], "40")
+    assert ("cannot lie in a nodule" in panel.ui.messageLabel.text, results()[0].facts.core_mm) == (
+        True,
+        None,
+    )
 
 
 def test_editing_loses_neither_a_correction_nor_another_segment(panel, ct, results, points, host, slicer):
     points(SMOOTH.center)
     results()
-    panel.scoring.note(panel.table.chosen, facts=NoduleFacts(long_axis_mm=9))
+    panel.store.note(panel.table.chosen, facts=NoduleFacts(long_axis_mm=9))
     panel.ui.editButton.click()
     host.select_module("NoduleClassifier")
     assert results()[0].size.long_axis_mm == 9

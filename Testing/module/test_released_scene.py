@@ -19,7 +19,7 @@ def test_a_released_scene_opens_whole_and_keeps_its_numbers(panel, slicer, user,
     ]
     assert shown == json.loads((RELEASED / "scene.json").read_text())
     facts = results()[0].facts
-    assert (facts.type, facts.upper_lobe, facts.earlier.days, panel.scoring.patient.age) == (
+    assert (facts.type, facts.upper_lobe, facts.earlier.days, panel.store.patient.age) == (
         "solid",
         True,
         200,

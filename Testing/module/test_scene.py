@@ -1,6 +1,5 @@
 """Existing markups and segments, changes in the scene, and the worker's life."""
 
-import hashlib
 import importlib
 import json
 import shutil
@@ -13,9 +12,11 @@ import pytest
 from NoduleClassifierLib import Status, classify
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTER
+from NoduleClassifierLib.inference.bundled import CLASSIFIERS
 from NoduleClassifierLib.inference.model_card import ModelCard
+from NoduleClassifierLib.storage.results import finding_document
 from shapes import ellipsoid
+from support import RELEASED
 
 SPICULATED, SMOOTH, CALCIFIED = NODULES
 
@@ -46,9 +47,9 @@ def three_class_model(folder):
             logits = Constant <value = float[1, 3] {{{logits}}}> ()
         }}""").SerializeToString()
     changes = {"classes": ["benign", "primary", "metastatic"], "calibration": None}
-    checksums = {"network.onnx": hashlib.sha256(network).hexdigest()}
-    replace(ModelCard.read(CLASSIFIERS["mvcnn"]), checksums=checksums, **changes).write(folder)
+    folder.mkdir()
     (folder / "network.onnx").write_bytes(network)
+    replace(ModelCard.read(CLASSIFIERS["mvcnn"]), **changes).write(folder)
     return folder
 
 
@@ -67,7 +68,7 @@ def segmentation(slicer, ct, phantom):
 
 def test_the_self_test(panel):
     importlib.import_module("NoduleClassifier").NoduleClassifierTest().runTest()
-    assert len(panel.scoring.entries) == 3
+    assert len(panel.store.entries) == 3
 
 
 def test_segments_agree_with_their_file(
@@ -127,8 +128,10 @@ def test_model_folders(panel, ct, user, results, points, slicer, phantom, tmp_pa
         assert panel.ui.modelSelector.currentText == f"tmme ({source})"
     assert choose(tmp_path) == expected(phantom, SPICULATED.click, model=folder)
     assert "is no model" in panel.ui.messageLabel.text
-    assert choose(SEGMENTER) == expected(phantom, SPICULATED.click, model=folder)
-    assert "holds a segmenter" in panel.ui.messageLabel.text
+    assert choose(RELEASED / "segmenter") == expected(
+        phantom, SPICULATED.click, model=folder, segmenter=RELEASED / "segmenter"
+    )
+    user.choose(panel.ui.segmenterSelector, "segmenter")
     assert choose(three_class_model(tmp_path / "three")) == [pytest.approx(0.8)]
     assert "benign 20%, primary 50%, metastatic 30%" in panel.ui.detailsLabel.text
     assert [own.model.name for own in results()[0].comparisons] == [*CLASSIFIERS, "tmme", "tmme"]
@@ -205,17 +208,17 @@ def test_a_saved_scene_opens_on_its_ct_without_scoring_again(
 ):
     panel.ui.ctSelector.setCurrentNode(slicer.modules.volumes.logic().CloneVolume(ct, "Second"))
     points(SMOOTH.center, SPICULATED.center)
-    before = [finding.to_json(with_outline=True) for finding in results()]
+    before = [finding_document(finding, with_outline=True) for finding in results()]
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")  # Segment Editor would paint in it
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "case.mrb"))
     slicer.mrmlScene.Clear()
     assert results() == []
-    monkeypatch.setattr(panel.scoring.worker, "_send", lambda *request: pytest.fail("scored again"))
-    monkeypatch.setattr("NoduleClassifierUi.scene.store.model_checksum", lambda folder: "newer weights")
+    monkeypatch.setattr(panel.scoring.queue, "_send", lambda *request: pytest.fail("scored again"))
+    monkeypatch.setattr("NoduleClassifierUi.worker.scoring.model_checksum", lambda *folders: "newer weights")
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
     user.wait()
     assert panel.ui.ctSelector.currentNode().GetName() == "Second"
-    assert [finding.to_json(with_outline=True) for finding in results()] == before
+    assert [finding_document(finding, with_outline=True) for finding in results()] == before
     assert "another version of the model" in panel.ui.messageLabel.text
 
 
@@ -224,7 +227,7 @@ def test_a_mark_that_two_cts_use_outlives_one(panel, ct, results, classify_node,
 
     mark = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Nodule 1")
     mark.AddControlPoint([-62, 30, 9])
-    panel.scoring.add(MarkNode(mark, is_own=True))
+    panel.store.add(MarkNode(mark, is_own=True))
     panel.ui.ctSelector.setCurrentNode(other := slicer.modules.volumes.logic().CloneVolume(ct, "Later"))
     results()
     assert not mark.GetDisplayVisibility()
@@ -257,10 +260,10 @@ def test_every_point_of_a_file_is_scored(panel, ct, results, phantom, tmp_path):
 def test_the_worker_stays_warm(panel, ct, results, points):
     points(SMOOTH.center)
     results()
-    process = panel.scoring.worker.process.processId()
+    process = panel.scoring.process.process.processId()
     points(CALCIFIED.center)
     assert [finding.status for finding in results()] == [Status.OK] * 2
-    assert panel.scoring.worker.process.processId() == process > 0
+    assert panel.scoring.process.process.processId() == process > 0
 
 
 def test_cancel_and_try_again(panel, ct, results, points, phantom):
@@ -272,9 +275,9 @@ def test_cancel_and_try_again(panel, ct, results, points, phantom):
 
 
 def test_a_dead_worker_is_reported_and_replaced(panel, ct, results, points):
-    panel.scoring.worker.stop()
+    panel.scoring.process.stop()
     points(SMOOTH.center, SPICULATED.center)
-    panel.scoring.worker.process.kill()
+    panel.scoring.process.process.kill()
     lost, scored = results()
     assert (lost, scored.status) == (None, Status.OK)
     assert "The scoring process stopped" in panel.ui.detailsLabel.text

@@ -63,6 +63,11 @@ class User:
     def click_at(self, ras, button=LEFT, view="Red"):
         self._click(self._on_screen(ras, view), button)
 
+    def control_click_at(self, ras):
+        self._do(["keydown", "ctrl"])
+        self.click_at(ras)
+        self._do(["keyup", "ctrl"])
+
     def drag(self, start, end, view="Red"):
         (x, y), (to_x, to_y) = (self._on_screen(ras, view).toTuple() for ras in (start, end))
         self._do(["mousemove", x + 1, y], ["mousemove", x, y], ["mousedown", LEFT])

@@ -8,13 +8,14 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from NoduleClassifierLib.clinical.assessment import NoduleAssessment
+from NoduleClassifierLib.clinical.contradictions import require_consistent
 from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
 from NoduleClassifierLib.core import facts
 from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
 from NoduleClassifierLib.reports.advice import TITLES
 from NoduleClassifierUi.panel.facts_form import FactsForm
 from NoduleClassifierUi.scene.entries import Entry
-from NoduleClassifierUi.scene.store import Scoring
+from NoduleClassifierUi.scene.store import SceneStore
 
 UserAction = Callable[[], AbstractContextManager[None]]
 
@@ -26,8 +27,8 @@ _FLAGS = ("incomplete", "other_finding", "lymph_node", "suspicious")  # they cou
 
 
 class FactsTabs:
-    def __init__(self, ui: Any, scoring: Scoring, user_action: UserAction) -> None:
-        self.ui, self._scoring, self._user_action = ui, scoring, user_action
+    def __init__(self, ui: Any, store: SceneStore, user_action: UserAction) -> None:
+        self.ui, self._store, self._user_action = ui, store, user_action
         self._entry: Entry | None = None
         self._words: dict[str | bool, str] = {
             True: _("yes"),
@@ -45,21 +46,24 @@ class FactsTabs:
         ui.resetAxesButton.connect("clicked()", self._reset_axes)
 
     def show(self, entry: Entry | None, nodule: NoduleAssessment | None) -> None:
-        self._entry, patient = entry, self._scoring.patient
-        own = entry.note.facts if entry else NoduleFacts()
-        hidden = {name for one, names in _ONLY_FOR.items() if one != patient.guideline for name in names}
+        self._entry, patient = entry, self._store.patient
+        given = entry.note.facts if entry else NoduleFacts()
+        hidden = {
+            name for guideline, names in _ONLY_FOR.items() if guideline != patient.guideline for name in names
+        }
         hidden |= set() if patient.guideline else {"benign_pattern", "lymph_node"}
-        hidden |= set() if nodule and nodule.type == facts.PART_SOLID else {"core_mm"}
-        hidden |= {"new"} if nodule and nodule.growth else {"earlier_category"}
+        hidden |= {"core_mm"} if given.type in (facts.SOLID, facts.NON_SOLID) else set()
+        hidden |= {"new"} if nodule and nodule.growth else {"earlier_category", "earlier_type"}
         hidden |= {"new"} if patient.baseline else set()
-        advice = (nodule.brock, nodule.guideline) if nodule and patient.to_json() else ()
-        missing = {name for one in advice if one for name in one.missing}
+        hidden -= given.given().keys()  # so that a fact which now contradicts another can be taken back
+        advice = (nodule.brock, nodule.guideline) if nodule and patient.given() else ()
+        missing = {name for result in advice if result for name in result.missing}
         otherwise = dict.fromkeys(_FLAGS, _("not set")) | {"guideline": _("none")} | self._predicted(entry)
         self.patient.show(patient, hidden, missing, otherwise)
-        self.nodule.show(own, hidden, missing, otherwise)
-        self.ui.patientForm.enabled = self._scoring.ct is not None
+        self.nodule.show(given, hidden, missing, otherwise)
+        self.ui.patientForm.enabled = self._store.ct is not None
         self.ui.noduleForm.enabled = entry is not None
-        self.ui.resetAxesButton.visible = own.axes is not None
+        self.ui.resetAxesButton.visible = given.axes is not None
 
     def _predicted(self, entry: Entry | None) -> dict[str, str]:
         if not (entry and (finding := entry.finding) and finding.size):
@@ -75,7 +79,7 @@ class FactsTabs:
             for name, value in predicted.items()
             if value is not None
         }
-        if finding.dense_part_mm:
+        if finding.dense_part_mm and finding.type == facts.PART_SOLID:
             words["core_mm"] = _("measured: {size}").format(size=finding.dense_part_mm)
         if finding.facts.earlier and finding.facts.earlier.category:
             words["earlier_category"] = _("from its CT: {value}").format(value=finding.facts.earlier.category)
@@ -83,7 +87,7 @@ class FactsTabs:
 
     def _on_patient(self, name: str, value: Any) -> None:
         with self._user_action():
-            self._scoring.set_patient(replace(self._scoring.patient, **{name: value}))
+            self._store.set_patient(replace(self._store.patient, **{name: value}))
 
     def _on_nodule(self, name: str, value: Any) -> None:
         self._change_nodule(**{name: value})
@@ -93,8 +97,15 @@ class FactsTabs:
 
     def _change_nodule(self, **changes: Any) -> None:
         with self._user_action():
-            if self._entry:
-                self._scoring.note(self._entry, facts=replace(self._entry.note.facts, **changes))
+            if not (entry := self._entry):
+                return
+            if changes.get("type") in (facts.SOLID, facts.NON_SOLID):
+                changes["core_mm"] = None  # its field is about to be hidden
+            if (finding := entry.finding) and any(value is not None for value in changes.values()):
+                require_consistent(
+                    replace(finding, facts=replace(finding.facts, **changes)), self._store.patient
+                )
+            self._store.note(entry, facts=replace(entry.note.facts, **changes))
 
 
 def _patient_rows() -> dict[str, tuple[str, str]]:
@@ -129,5 +140,6 @@ def _nodule_rows() -> dict[str, tuple[str, str]]:
         ),
         "suspicious": (_("More signs (4X)"), _("Further suspicious signs make a 3 or 4 a 4X.")),
         "new": (_("New"), _("Since the last screening. If it is not, pair it under 'Earlier CT'.")),
+        "earlier_type": (_("Earlier type"), _("Its type on the earlier CT, if not as predicted there.")),
         "earlier_category": (_("Earlier category"), _("Its Lung-RADS category on the earlier CT.")),
     }

@@ -8,13 +8,13 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.reports.text import summary_cells
 from NoduleClassifierUi.scene.entries import Entry
-from NoduleClassifierUi.scene.store import Scoring
+from NoduleClassifierUi.scene.store import SceneStore
 from NoduleClassifierUi.views.navigation import centre_views_on
 
 
 class NoduleTable:
-    def __init__(self, ui: Any, scoring: Scoring, on_chosen: Callable[[], None]) -> None:
-        self.ui, self._scoring, self._on_chosen = ui, scoring, on_chosen
+    def __init__(self, ui: Any, store: SceneStore, on_chosen: Callable[[], None]) -> None:
+        self.ui, self._store, self._on_chosen = ui, store, on_chosen
         self._keys: list[str] = []
         self._chosen: str | None = None
         self._to_reveal: str | None = None
@@ -27,15 +27,15 @@ class NoduleTable:
 
     @property
     def chosen(self) -> Entry | None:
-        return next((entry for entry in self._scoring.entries if entry.mark.key == self._chosen), None)
+        return next((entry for entry in self._store.entries if entry.mark.key == self._chosen), None)
 
     def reveal(self, key: str) -> None:
         """Choose a nodule, and centre the views on it once it has an outline."""
         self._chosen = self._to_reveal = key
-        self._keys = [entry.mark.key for entry in self._scoring.entries]
+        self._keys = [entry.mark.key for entry in self._store.entries]
 
     def refresh(self) -> None:
-        entries, table = self._scoring.entries, self.ui.noduleTable
+        entries, table = self._store.entries, self.ui.noduleTable
         keys = [entry.mark.key for entry in entries]
         new = [key for key in keys if key not in self._keys]
         if new or self._chosen not in keys:
@@ -70,10 +70,10 @@ class NoduleTable:
         table.editItem(table.item(table.currentRow(), 0))
 
     def _on_renamed(self, row: int, column: int) -> None:
-        entry, name = self._scoring.entries[row], " ".join(self.ui.noduleTable.item(row, 0).text().split())
+        entry, name = self._store.entries[row], " ".join(self.ui.noduleTable.item(row, 0).text().split())
         if entry.mark.source.is_own and name:
             entry.mark.source.node.SetName(name)
-        self._scoring.note(entry, name="" if entry.mark.source.is_own else name)
+        self._store.note(entry, name="" if entry.mark.source.is_own else name)
 
 
 def _cells(entry: Entry) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 
 import qt
@@ -10,6 +11,7 @@ from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierUi.panel.corrections import Corrections
 from NoduleClassifierUi.panel.earlier_tab import EarlierTab
 from NoduleClassifierUi.panel.existing_marks import ExistingMarks
 from NoduleClassifierUi.panel.facts_tabs import FactsTabs
@@ -18,31 +20,35 @@ from NoduleClassifierUi.panel.nodule_table import NoduleTable
 from NoduleClassifierUi.panel.placing import BOX, POINT, Placing, new_mark
 from NoduleClassifierUi.panel.results_text import ResultsText
 from NoduleClassifierUi.panel.slice_chart import SliceChart
+from NoduleClassifierUi.panel.wording import for_the_panel
 from NoduleClassifierUi.scene.export import export
 from NoduleClassifierUi.scene.nodes import Node, to_ras, views_showing
 from NoduleClassifierUi.scene.sample import add_phantom, use_lung_window
 from NoduleClassifierUi.scene.segment_editing import as_segment, open_segment_editor
-from NoduleClassifierUi.scene.store import Scoring
+from NoduleClassifierUi.scene.store import SceneStore
 from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading, show_own_marks_of
 from NoduleClassifierUi.timers import later
 from NoduleClassifierUi.views.axes import Axes
 from NoduleClassifierUi.views.overlay import Overlay
 from NoduleClassifierUi.views.surfaces import Surfaces
+from NoduleClassifierUi.worker.scoring import Scoring
 
 
 class Panel(slicer.util.VTKObservationMixin):
-    def __init__(self, ui_file: str, scoring: Scoring) -> None:
+    def __init__(self, ui_file: str, store: SceneStore, scoring: Scoring) -> None:
         super().__init__()
         self.widget = slicer.util.loadUI(ui_file)
         self.ui = ui = slicer.util.childWidgetVariables(self.widget)
-        self.scoring, self.placing = scoring, Placing(self._on_placed)
-        self.table, self.chart = NoduleTable(ui, scoring, self._refresh), SliceChart(ui)
-        self.facts, self._pairing = FactsTabs(ui, scoring, self._user_action), EarlierTab(ui, scoring)
-        self.axes, self.surfaces, self._overlay = Axes(scoring), Surfaces(), Overlay(self._follow_views)
+        self.store, self.scoring, self.placing = store, scoring, Placing(self._on_placed)
+        self.table, self.chart = NoduleTable(ui, store, self._refresh), SliceChart(ui)
+        self.facts, self._pairing = FactsTabs(ui, store, self._user_action), EarlierTab(ui, store)
+        self.axes, self.surfaces, self._overlay = Axes(store), Surfaces(), Overlay(self._follow_views)
         self.existing = ExistingMarks(ui, self._user_action, self._classify)
-        self._results, self._models = ResultsText(ui, scoring), ModelChooser(ui, self._on_model_chosen)
+        self._results, self._models = ResultsText(ui, store, scoring), ModelChooser(ui, self._on_model_chosen)
         self._message, self._is_entered = "", True
-        scoring.on_change, scoring.on_progress = self._refresh, self._results.show_progress
+        self.corrections = Corrections(ui, store, self._user_action)
+        store.listeners.append(self._refresh)
+        scoring.on_progress = self._results.show_progress
         self._after_import = later(self._choose_displayed_ct)
         # A refresh may come from within a node selector's update, where the scene must not change.
         self._after_refresh = later(self._update_helper_nodes)
@@ -50,6 +56,7 @@ class Panel(slicer.util.VTKObservationMixin):
 
         # Not in the .ui file: a translated text would clear them.
         ui.clickButton.setShortcut(qt.QKeySequence("N"))
+        ui.undoButton.setShortcut(qt.QKeySequence("U"))
         ui.overlayBox.setShortcut(qt.QKeySequence("H"))
         ui.ctSelector.setMRMLScene(slicer.mrmlScene)
         ui.ctSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
@@ -64,7 +71,7 @@ class Panel(slicer.util.VTKObservationMixin):
         ui.overlayBox.connect("toggled(bool)", self._refresh)
         ui.opacitySlider.connect("valueChanged(int)", self._refresh)
         ui.exportButton.connect("clicked()", self._on_export)
-        scoring.set_ct(ui.ctSelector.currentNode())
+        store.set_ct(ui.ctSelector.currentNode())
         self._choose_displayed_ct()
 
     def set_entered(self, is_entered: bool) -> None:
@@ -77,10 +84,11 @@ class Panel(slicer.util.VTKObservationMixin):
         self.placing.stop()
         self.removeObservers()
         self.ui.ctSelector.disconnect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
-        self.scoring.on_change = self.scoring.on_progress = lambda: None
+        self.store.listeners.remove(self._refresh)
+        self.scoring.on_progress = lambda: None
         self._after_refresh.stop()
         self.surfaces.show([], 0)
-        for part in (self.existing, self._overlay, self.axes):
+        for part in (self.existing, self.corrections, self._overlay, self.axes):
             part.close()
 
     @contextmanager
@@ -93,20 +101,20 @@ class Panel(slicer.util.VTKObservationMixin):
         self._refresh()
 
     def _refresh(self) -> None:
-        scoring, ui = self.scoring, self.ui
+        store, scoring, ui = self.store, self.scoring, self.ui
         if slicer.mrmlScene.IsBatchProcessing():
             return  # its end brings a refresh
         self.table.refresh()
-        entry, usable = self.table.chosen, scoring.ct is not None and not scoring.problem
+        entry, usable = self.table.chosen, store.ct is not None and not store.problem
         for button, node_class in ((ui.clickButton, POINT), (ui.boxButton, BOX)):
             button.enabled = usable
             button.checked = bool(self.placing.node and self.placing.node.IsA(node_class))
         ui.loadButton.enabled = usable
         ui.removeButton.enabled = ui.renameButton.enabled = entry is not None
         ui.editButton.enabled = entry is not None and not entry.waiting
-        ui.exportButton.enabled = scoring.case is not None and bool(scoring.entries)
-        self._models.show(scoring.model)
-        ui.messageLabel.text = scoring.problem or self._message
+        ui.exportButton.enabled = store.case is not None and bool(store.entries)
+        self._models.show(store.models)
+        ui.messageLabel.text = for_the_panel(store.problem or self._message)
         if scoring.is_from_another_version and not ui.messageLabel.text:
             ui.messageLabel.text = _(
                 "These results come from another version of the model. A new mark scores all again."
@@ -114,8 +122,9 @@ class Panel(slicer.util.VTKObservationMixin):
         ui.messageLabel.visible = bool(ui.messageLabel.text)
         self.facts.show(entry, self._results.show(entry))
         self._pairing.show(entry)
-        self.chart.show(scoring.ct, entry.finding if entry else None)
-        self._overlay.show(scoring.ct, *self._to_draw())
+        self.corrections.show(entry, is_active=self._is_entered and not self.placing.node)
+        self.chart.show(store.ct, entry.finding if entry else None)
+        self._overlay.show(store.ct, *self._to_draw())
         self._after_refresh.start(0)
 
     def _update_helper_nodes(self) -> None:
@@ -123,11 +132,11 @@ class Panel(slicer.util.VTKObservationMixin):
             shown = self.ui.overlayBox.checked
             self.surfaces.show(*self._to_draw())
             self.axes.show(self.table.chosen if shown and self._is_entered else None)
-            show_own_marks_of(self.scoring.ct if shown else None)
+            show_own_marks_of(self.store.ct if shown else None)
 
     def _to_draw(self) -> tuple[list[Finding], float]:
         """The findings, and their opacity."""
-        entries = self.scoring.entries if self.ui.overlayBox.checked else []
+        entries = self.store.entries if self.ui.overlayBox.checked else []
         findings = [entry.finding for entry in entries if entry.finding and entry.finding.outline]
         return findings, self.ui.opacitySlider.value / self.ui.opacitySlider.maximum
 
@@ -139,7 +148,7 @@ class Panel(slicer.util.VTKObservationMixin):
         with self._user_action():
             self.placing.stop()
             self.ui.identifyBox.checked = False
-            self.scoring.set_ct(self.ui.ctSelector.currentNode())
+            self.store.set_ct(self.ui.ctSelector.currentNode())
 
     def _show_ct(self) -> None:
         """Only at the user's own action, since the selector also changes while volumes and scenes load."""
@@ -149,9 +158,9 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def _get_ready_to_mark(self) -> None:
         self.scoring.prepare_worker()
-        self.scoring.open_reading()
-        if not self.scoring.case and not self.scoring.entries:
-            use_lung_window(self.scoring.ct)
+        self.store.open_reading()
+        if not self.store.case and not self.store.entries:
+            use_lung_window(self.store.ct)
         self.ui.overlayBox.checked = True
         self._show_ct()
 
@@ -167,30 +176,30 @@ class Panel(slicer.util.VTKObservationMixin):
             self.ui.ctSelector.setCurrentNode(choices[0])
 
     def _on_model_chosen(self, model: str) -> None:
-        if model != self.scoring.model:
+        if model not in astuple(self.store.models):
             with self._user_action():
-                self.scoring.set_model(model)
+                self.scoring.choose(model)
 
     def _place(self, node_class: str, on: bool) -> None:
         with self._user_action():
             self.placing.stop()
             if on:
                 self._get_ready_to_mark()
-                self.placing.start(node_class, self.scoring.ct, [own.name for own in self.scoring.entries])
+                self.placing.start(node_class, self.store.ct, [entry.name for entry in self.store.entries])
 
     def _on_placed(self, node: Node) -> None:
         with self._user_action():
             if node:
-                self.scoring.add(MarkNode(node, is_own=True))
+                self.store.add(MarkNode(node, is_own=True))
 
     def _classify(self, source: MarkNode) -> None:
         self._get_ready_to_mark()
-        self.scoring.add(source)
-        own = [entry.mark for entry in self.scoring.entries if entry.mark.source.node is source.node]
-        if not own:
+        self.store.add(source)
+        marks = [entry.mark for entry in self.store.entries if entry.mark.source.node is source.node]
+        if not marks:
             message = _("'{name}' marks nothing yet. Place a point or add a segment in it.")
             raise InputError(message.format(name=source.node.GetName()))
-        self.table.reveal(next((mark for mark in own if mark.item == source.segment_id), own[0]).key)
+        self.table.reveal(next((mark for mark in marks if mark.item == source.segment_id), marks[0]).key)
 
     def _on_sample(self) -> None:
         from NoduleClassifierLib.imaging.phantom import NODULES  # imports SciPy
@@ -201,21 +210,21 @@ class Panel(slicer.util.VTKObservationMixin):
             for nodule in NODULES:
                 node = new_mark(POINT, nodule.name)
                 node.AddControlPoint(to_ras(nodule.center).tolist())
-                self.scoring.add(MarkNode(node, is_own=True))
-            self.table.reveal(self.scoring.entries[0].mark.key)
+                self.store.add(MarkNode(node, is_own=True))
+            self.table.reveal(self.store.entries[0].mark.key)
 
     def _on_edit(self) -> None:
         with self._user_action():
             if entry := self.table.chosen:
-                source, segment_id = as_segment(self.scoring, entry)
+                source, segment_id = as_segment(self.store, entry)
                 self.table.reveal(source.key(segment_id))
                 self.ui.overlayBox.checked = True
-                open_segment_editor(self.scoring.ct, source.node, segment_id)
+                open_segment_editor(self.store.ct, source.node, segment_id)
 
     def _on_remove(self) -> None:
         with self._user_action():
             if entry := self.table.chosen:
-                self.scoring.remove(entry)
+                self.store.remove(entry)
 
     def _on_retry(self) -> None:
         with self._user_action():
@@ -228,4 +237,4 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def export(self, parent: Path) -> None:
         with self._user_action(), slicer.util.WaitCursor():
-            self._message = export(self.scoring, parent, identify=self.ui.identifyBox.checked)
+            self._message = export(self.store, parent, identify=self.ui.identifyBox.checked)

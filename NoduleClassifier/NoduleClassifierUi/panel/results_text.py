@@ -1,26 +1,35 @@
 """Progress, and what the model and the rules say about the chosen nodule."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from slicer.i18n import tr as _
 
 from NoduleClassifierLib.clinical.assessment import NoduleAssessment, assess
+from NoduleClassifierLib.clinical.rule_inputs import Advice
+from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.errors import Status
+from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.reports.advice import BROCK_NOTICE, advice_lines, describe_advice
 from NoduleClassifierLib.reports.text import describe_details, describe_probability
+from NoduleClassifierLib.worker.messages import comparison_key
+from NoduleClassifierUi.panel.wording import for_the_panel
 from NoduleClassifierUi.scene.entries import Entry
-from NoduleClassifierUi.scene.store import Scoring
+from NoduleClassifierUi.scene.store import SceneStore
+from NoduleClassifierUi.worker.scoring import Scoring
 
 _STAGES = ("", "outlining", "scoring")
 
 
 class ResultsText:
-    def __init__(self, ui: Any, scoring: Scoring) -> None:
-        self.ui, self._scoring = ui, scoring
+    def __init__(self, ui: Any, store: SceneStore, scoring: Scoring) -> None:
+        self.ui, self._store, self._scoring = ui, store, scoring
 
     def show_progress(self) -> None:
-        entries = self._scoring.entries
+        entries = self._store.entries
         done = sum(not entry.waiting for entry in entries)
-        stage = _STAGES.index(self._scoring.stage)
+        stage = _STAGES.index(self._scoring.queue.progress.stage)
         self.ui.progressRow.visible = done < len(entries)
         self.ui.progressBar.maximum = len(_STAGES) * max(len(entries), 1)
         self.ui.progressBar.value = len(_STAGES) * done + stage
@@ -29,7 +38,7 @@ class ResultsText:
         self.ui.retryButton.visible = any(entry.failure for entry in entries)
 
     def show(self, entry: Entry | None) -> NoduleAssessment | None:
-        case, finding = self._scoring.case, entry and entry.finding
+        case, finding = self._store.case, entry and entry.finding
         self.show_progress()
         self.ui.noticeLabel.text = case.model.notice if case else ""
         self.ui.probabilityLabel.text = ""
@@ -40,28 +49,34 @@ class ResultsText:
         self.ui.probabilityLabel.visible = bool(self.ui.probabilityLabel.text)
         if finding:
             lines = describe_details(finding, case.model) if case else [finding.message]
-            if entry and (failure := self._scoring.failures.get(entry.mark.digest)):
+            if entry and (failure := self._scoring.queue.failures.get(comparison_key(entry.mark.digest))):
                 lines.append(_("The other models gave no answer: {reason}").format(reason=failure))
         elif entry:
             lines = [entry.failure]
-        elif self._scoring.ct:
+        elif self._store.ct:
             lines = [_("Press 'Click a nodule' or N, then click inside one in a slice view.")]
         else:
             lines = [_("Load a chest CT, or press 'Sample' to try a synthetic one.")]
-        self.ui.detailsLabel.text = "\n".join(lines)
+        self.ui.detailsLabel.text = for_the_panel("\n".join(lines))
         return self._show_advice(entry)
 
     def _show_advice(self, entry: Entry | None) -> NoduleAssessment | None:
-        case, nodule, lines = self._scoring.case, None, []
+        case, nodule, lines = self._store.case, None, []
         if case and entry and entry.finding:
             assessment = assess(case)
-            nodule = assessment.nodules[[own for own in self._scoring.entries if own.finding].index(entry)]
+            nodule = assessment.nodules[
+                [other for other in self._store.entries if other.finding].index(entry)
+            ]
             lines = [f"{title}: {line}" for title, line in advice_lines(nodule, case.patient).items()]
             lines += [BROCK_NOTICE] if nodule and nodule.brock.result else []
-            if assessment.exam and all(own.finding for own in self._scoring.entries):
-                lines.insert(
-                    0, _("Whole exam: Lung-RADS {advice}").format(advice=describe_advice(assessment.exam))
-                )
+        if case and (exam := _exam_so_far(case, self._store.entries)):
+            lines.insert(0, _("Whole exam: Lung-RADS {advice}").format(advice=describe_advice(exam)))
         self.ui.adviceLabel.text = "\n".join(lines)
         self.ui.adviceLabel.visible = bool(lines)
         return nodule
+
+
+def _exam_so_far(case: Case, entries: Sequence[Entry]) -> Advice | None:
+    """A mark that has no result yet leaves it provisional."""
+    unscored = (Finding(entry.name, Status.FAILED) for entry in entries if not entry.finding)
+    return assess(replace(case, findings=(*case.findings, *unscored))).exam if entries else None

@@ -35,17 +35,17 @@ class SliceChart:
     def follow_views(self) -> None:
         finding = self._finding
         slices = finding.slices if finding else ()
-        in_views = (slice_in_view(finding, view_to_lps(own)) for own in views_showing(self._ct) if finding)
+        in_views = (slice_in_view(finding, view_to_lps(view)) for view in views_showing(self._ct) if finding)
         self.current = next(filter(None, in_views), None)
         if self._drawn == (slices, self.current):
             return
         self._drawn = slices, self.current
         self.ui.chartBox.visible = bool(slices)
         self.ui.sliceChart.columnCount = len(slices)
-        for column, own in enumerate(slices):
+        for column, score in enumerate(slices):
             bar = qt.QTableWidgetItem("")
-            bar.setBackground(_bar(own.probability, own is self.current))
-            bar.setToolTip(_describe(own))
+            bar.setBackground(_bar(score.probability, score is self.current))
+            bar.setToolTip(_describe(score))
             self.ui.sliceChart.setItem(0, column, bar)
         self.ui.sliceLabel.text = _describe(self.current) if self.current else _("Click a bar to go there")
 

@@ -4,16 +4,18 @@ A finding is looked up by the digest of its mark and the CT around it, so one th
 is never shown, whatever changes while the worker is busy.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from NoduleClassifierLib.clinical.assessment import pair
+from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import SIZE_FACTS
-from NoduleClassifierLib.core.finding import Case, Finding
-from NoduleClassifierUi.scene.nodes import Node
+from NoduleClassifierLib.core.finding import Finding, ModelInfo
+from NoduleClassifierLib.follow_up.pairing import EarlierExam
+from NoduleClassifierUi.scene.nodes import Node, read_ct
+from NoduleClassifierUi.scene.notes import Note
 from NoduleClassifierUi.scene.scene_marks import SceneMark
-from NoduleClassifierUi.scene.stored_reading import Note, StoredReading
+from NoduleClassifierUi.scene.stored_reading import StoredReading
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Entry:
     note: Note
     finding: Finding | None = None
     failure: str = ""
+    pair_problem: str = ""  # why the pair in its note does not count
 
     @property
     def name(self) -> str:
@@ -38,10 +41,10 @@ class Entry:
 class Exam:
     reading: StoredReading
     marks: Sequence[SceneMark]
-    case: Case | None
+    stored: Case | None
 
 
-def match(exams: Sequence[Exam], failures: Mapping[str, str]) -> dict[Node, list[Entry]]:
+def match(exams: Sequence[Exam], failure_of: Callable[[str], str]) -> dict[Node, list[Entry]]:
     """By CT. An earlier CT's entries are made first, since its categories lead to the later ones."""
     made: dict[Node, list[Entry]] = {}
     holders = {mark.key: exam for exam in exams for mark in exam.marks}
@@ -49,32 +52,44 @@ def match(exams: Sequence[Exam], failures: Mapping[str, str]) -> dict[Node, list
     def entries_of(exam: Exam) -> list[Entry]:
         if (ct := exam.reading.ct) not in made:
             made[ct] = []  # CTs that are paired in a circle end here
-            findings, notes = exam.case.findings if exam.case else (), exam.reading.notes
-            known = {own.fingerprint.inputs: own for own in findings if own.fingerprint}
-            entries = (_entry(mark, notes.get(mark.key, Note()), known, failures) for mark in exam.marks)
-            made[ct] = [paired(entry) for entry in entries if not entry.note.removed]
+            findings, notes = exam.stored.findings if exam.stored else (), exam.reading.notes
+            known = {finding.fingerprint.inputs: finding for finding in findings if finding.fingerprint}
+            entries = (_entry(mark, notes.get(mark.key, Note()), known, failure_of) for mark in exam.marks)
+            made[ct] = [paired(entry, ct) for entry in entries if not entry.note.removed]
         return made[ct]
 
-    def paired(entry: Entry) -> Entry:
-        exam, days = holders.get(entry.note.pair), entry.note.days
-        if not (exam and days and entry.finding):
+    def paired(entry: Entry, ct: Node) -> Entry:
+        exam, note = holders.get(entry.note.pair), entry.note
+        if not (exam and exam.stored and entry.finding and entry.finding.size):
             return entry
-        then = next((own.finding for own in entries_of(exam) if own.mark.key == entry.note.pair), None)
+        then = next((other.finding for other in entries_of(exam) if other.mark.key == note.pair), None)
         if not (then and then.size):
             return entry
-        return replace(entry, finding=pair(entry.finding, then, days, exam.reading.patient))
+        try:
+            scan, earlier = read_ct(ct), _earlier_exam(exam.reading, exam.stored.model, then)
+            earlier.require_earlier_than(scan, same_patient=note.same_patient)
+            return replace(entry, finding=earlier.paired(entry.finding, then, scan, note.days))
+        except InputError as error:
+            return replace(entry, pair_problem=str(error))
 
     for exam in exams:
         entries_of(exam)
     return made
 
 
-def _entry(mark: SceneMark, note: Note, known: Mapping[str, Finding], failures: Mapping[str, str]) -> Entry:
+def _earlier_exam(reading: StoredReading, model: ModelInfo, finding: Finding) -> EarlierExam:
+    ct = read_ct(reading.ct)
+    return EarlierExam(Case.of(ct, model, [finding], reading.patient), ct.headers)
+
+
+def _entry(
+    mark: SceneMark, note: Note, known: Mapping[str, Finding], failure_of: Callable[[str], str]
+) -> Entry:
     if note.sized_on != mark.digest:
         note = replace(note, facts=replace(note.facts, **dict.fromkeys(SIZE_FACTS)))
     entry = Entry(mark, note)
-    if isinstance(mark.request, InputError):
-        return replace(entry, finding=Finding.refused(entry.name, mark.request))
+    if isinstance(mark.block, InputError):
+        return replace(entry, finding=Finding.refused(entry.name, mark.block))
     if finding := known.get(mark.digest):
         return replace(entry, finding=replace(finding, name=entry.name, facts=note.facts))
-    return replace(entry, failure=failures.get(mark.digest, ""))
+    return replace(entry, failure=failure_of(mark.digest))

@@ -1,5 +1,9 @@
 """Between MRML nodes, in RAS, and the library's types, in LPS. Nothing else converts."""
 
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +14,9 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.marks import Box, Mark, Mask, Point, as_position
-from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Volume
+from NoduleClassifierLib.core.headers import ScanHeaders
+from NoduleClassifierLib.core.marks import Box, Mark, Mask, Point
+from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Volume, as_position
 
 Node = Any  # MRML has no type stubs
 
@@ -50,10 +55,10 @@ def views_showing(ct: Node) -> list[Node]:
 def add_helper(node: Node, display: Node, name: str) -> Node:
     """Add a node that only shows a result. It is neither listed nor saved."""
     node.SetName(name)
-    for own in (display, node):
-        own.SetHideFromEditors(True)
-        own.SetSaveWithScene(False)
-        slicer.mrmlScene.AddNode(own)
+    for part in (display, node):
+        part.SetHideFromEditors(True)
+        part.SetSaveWithScene(False)
+        slicer.mrmlScene.AddNode(part)
         node.SetAndObserveDisplayNodeID(display.GetID())
     return node
 
@@ -65,11 +70,34 @@ def stored_files(ct: Node) -> list[str]:
     return [storage.GetFullNameFromNthFileName(n) for n in range(count)]
 
 
-def are_different_patients(ct: Node, other: Node) -> bool:
-    """As far as the DICOM importer has filed both."""
+def _headers(ct: Node) -> ScanHeaders | None:
+    """From the middle file. A scene that was saved and opened again knows only how the CT is filed."""
+    instances, storage = (ct.GetAttribute("DICOM.instanceUIDs") or "").split(), ct.GetStorageNode()
+    file = ""
+    if instances:
+        file = slicer.dicomDatabase.fileForInstance(instances[len(instances) // 2])
+    elif storage and (count := storage.GetNumberOfFileNames()) > 1:
+        file = storage.GetFullNameFromNthFileName(count // 2)
+    if file and (headers := _headers_in(file, storage.GetMTime() if storage else 0)):
+        return headers
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
-    items = (tree.GetItemByDataNode(node) for node in (ct, other))
-    return len({item and tree.GetItemAncestorAtLevel(item, "Patient") for item in items} - {0}) > 1
+    if (item := tree.GetItemByDataNode(ct)) and (patient := tree.GetItemAncestorAtLevel(item, "Patient")):
+        return ScanHeaders(
+            patient_id=tree.GetItemAttribute(patient, "DICOM.PatientID") or tree.GetItemName(patient)
+        )
+    return None
+
+
+@lru_cache(maxsize=64)
+def _headers_in(file: str, loaded_at: int) -> ScanHeaders | None:
+    """Once for each loading, since the same path may later hold another patient's disc."""
+    from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image  # pydicom is slow to import
+    from NoduleClassifierLib.imaging.dicom.scan_headers import read_headers
+
+    with suppress(InputError, OSError):
+        if isinstance(image := read_ct_image(Path(file)), CtImage):
+            return replace(read_headers(image.path), is_projection=image.is_projection)
+    return None
 
 
 def parent_transform(node: Node) -> Array:
@@ -83,16 +111,19 @@ def read_ct(node: Node) -> Volume:
         raise InputError(_("The chosen volume is empty. Choose a CT."))
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)
-    return Volume.from_ijk(
+    ct = Volume.from_ijk(
         slicer.util.arrayFromVolume(node), _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix)
     )
+    return replace(ct, headers=_headers(node))
 
 
 def marks_in_node(node: Node, segment_id: str) -> dict[str, Mark]:
     """The nodules that a node marks, each under an ID that lasts. No segment ID means all segments."""
     if node.IsA("vtkMRMLSegmentationNode"):
-        wanted = [own for own in node.GetSegmentation().GetSegmentIDs() if segment_id in ("", own)]
-        return {own: _mask(node, own) for own in wanted}
+        wanted = [
+            segment for segment in node.GetSegmentation().GetSegmentIDs() if segment_id in ("", segment)
+        ]
+        return {segment: _mask(node, segment) for segment in wanted}
     if node.IsA("vtkMRMLMarkupsROINode"):
         return {"": _box(node)}
     placed = [

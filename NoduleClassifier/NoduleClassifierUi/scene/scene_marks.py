@@ -1,16 +1,16 @@
 """The nodules that a reading's nodes mark right now, and the events that can change them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import slicer
 import vtk
 
-from NoduleClassifierLib.core.block import cut_block
-from NoduleClassifierLib.core.encoding import digest
+from NoduleClassifierLib.core.block import Block, cut_block
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.marks import Mark
-from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierUi.scene.nodes import Node, marks_in_node, read_ct
+from NoduleClassifierUi.scene.notes import Note
 from NoduleClassifierUi.scene.stored_reading import MarkNode
 
 SEGMENT_LIST_EVENTS = (
@@ -21,18 +21,12 @@ SEGMENT_LIST_EVENTS = (
 
 
 @dataclass(frozen=True)
-class Request:
-    block: Volume
-    mark: Mark
-    digest: str
-
-
-@dataclass(frozen=True)
 class SceneMark:
     source: MarkNode
     item: str  # the ID of its point or segment
     name: str
-    request: Request | InputError
+    mark: Mark | None  # with the reader's adjustments
+    block: Block | InputError
 
     @property
     def key(self) -> str:
@@ -40,18 +34,23 @@ class SceneMark:
 
     @property
     def digest(self) -> str:
-        return self.request.digest if isinstance(self.request, Request) else ""
+        return self.block.digest if isinstance(self.block, Block) else ""
 
 
-def current_marks(ct_node: Node, source: MarkNode) -> list[SceneMark]:
+def current_marks(ct_node: Node, source: MarkNode, notes: Mapping[str, Note]) -> list[SceneMark]:
     try:
         ct, marks = read_ct(ct_node), marks_in_node(source.node, source.segment_id)
     except InputError as error:
-        return [SceneMark(source, source.segment_id, source.node.GetName(), error)]
-    return [
-        SceneMark(source, item, source.node.GetName() if source.is_own else mark.name, _request(ct, mark))
-        for item, mark in marks.items()
-    ]
+        return [SceneMark(source, source.segment_id, source.node.GetName(), None, error)]
+    found = []
+    for item, drawn in marks.items():
+        mark = notes.get(source.key(item), Note()).adjustments.applied_to(drawn)
+        name = source.node.GetName() if source.is_own else mark.name
+        try:
+            found.append(SceneMark(source, item, name, mark, cut_block(ct, mark)))
+        except InputError as error:
+            found.append(SceneMark(source, item, name, mark, error))
+    return found
 
 
 def change_events(node: Node) -> list[int]:
@@ -61,11 +60,3 @@ def change_events(node: Node) -> list[int]:
     if node.IsA("vtkMRMLMarkupsNode"):
         return [*events, node.PointAddedEvent, node.PointModifiedEvent, node.PointRemovedEvent]
     return [*events, node.ImageDataModifiedEvent]
-
-
-def _request(ct: Volume, mark: Mark) -> Request | InputError:
-    try:
-        block = cut_block(ct, mark)
-    except InputError as error:
-        return error
-    return Request(block, mark, digest(block, mark))

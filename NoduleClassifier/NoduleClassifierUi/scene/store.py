@@ -1,48 +1,40 @@
-"""Keeps an entry for every mark in the scene, and has the worker score those of the chosen CT."""
+"""Watches the scene, and keeps an entry for every mark in it and a case for the chosen CT."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.core.errors import MALFORMED, InputError
+from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import PatientFacts
-from NoduleClassifierLib.core.finding import Case
-from NoduleClassifierLib.inference.bundled import CLASSIFIERS, find_model, model_checksum
+from NoduleClassifierLib.worker.messages import ModelChoice, Scored
 from NoduleClassifierUi.scene.entries import Entry, Exam, match
-from NoduleClassifierUi.scene.nodes import Node
-from NoduleClassifierUi.scene.scene_marks import Request, SceneMark, change_events, current_marks
+from NoduleClassifierUi.scene.nodes import Node, read_ct
+from NoduleClassifierUi.scene.notes import Adjustments
+from NoduleClassifierUi.scene.scene_marks import SceneMark, change_events, current_marks
 from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading
 from NoduleClassifierUi.timers import later
-from NoduleClassifierUi.worker.packages import ensure_packages, packages_present
-from NoduleClassifierUi.worker.process import WorkerProcess
 
 _SETTLE_MS = 15  # one edit fires many events
 
 
-class Scoring(slicer.util.VTKObservationMixin):
+class SceneStore(slicer.util.VTKObservationMixin):
     def __init__(self) -> None:
         super().__init__()
-        self.on_change: Callable[[], None] = lambda: None
-        self.on_progress: Callable[[], None] = lambda: None  # only `stage` has changed
+        self.listeners: list[Callable[[], None]] = []  # called after each `rescan`
+        self.failure_of: Callable[[str], str] = lambda digest: ""
         self.ct: Node = None
-        self.model = "default"
-        self.models = list(CLASSIFIERS)  # and the folders that the user has chosen
+        self.models = ModelChoice()
         self.reading: StoredReading | None = None
         self.case: Case | None = None
         self.entries_by_ct: dict[Node, list[Entry]] = {}
-        self.stage = ""  # of the request in progress
         self.problem = ""  # with the stored reading as a whole
-        self.worker = WorkerProcess(self._on_stage, self._on_answer)
         self._readings: list[StoredReading] = []
         self._marks: dict[tuple[Node, MarkNode, str], list[SceneMark]] = {}
-        self.failures: dict[str, str] = {}  # by digest
-        self._compared: set[str] = set()  # digests, so that a comparison that fails is tried once
-        self._in_progress: tuple[str, str] | None = None  # digest and model
         self._timer = later(self.rescan)
         self.rescan()
 
@@ -55,39 +47,28 @@ class Scoring(slicer.util.VTKObservationMixin):
         return self.reading.patient if self.reading else PatientFacts()
 
     @property
-    def busy(self) -> bool:
-        """Whether a nodule waits for its result. The other models' answers follow later."""
-        return self._timer.isActive() or any(entry.waiting for entry in self.entries)
-
-    @property
-    def idle(self) -> bool:
-        return not self.busy and self._in_progress is None
-
-    @property
-    def is_from_another_version(self) -> bool:
-        """Whether a reopened scene's results come from other weights than are installed now."""
-        return self.case is not None and _checksum(self.model) not in (None, self.case.model.checksum)
+    def is_settled(self) -> bool:
+        """Whether the entries show the scene as it is now."""
+        return not self._timer.isActive()
 
     def set_ct(self, node: Node) -> None:
         self.ct = node
-        self._compared.clear()
         self.rescan()
 
-    def set_model(self, model: str) -> None:
-        """A bundled model's name, or a model folder's absolute path."""
-        if model not in CLASSIFIERS:
-            from NoduleClassifierLib.inference.model_card import read_classifier_card  # imports SciPy
-
-            read_classifier_card(find_model(Path(model))[0])  # a wrong folder should not cost the results
-        self.model = model
+    def set_models(self, models: ModelChoice) -> None:
+        self.models = models
         if self.reading:
-            self.reading.model = model
-        self.retry()
+            self.reading.models = models
+        self.rescan()
+
+    def set_patient(self, facts: PatientFacts) -> None:
+        self.open_reading().patient = facts
+        self.rescan()
 
     def open_reading(self) -> StoredReading:
         if self.ct is None or self.problem:
             raise InputError(self.problem or _("Choose a CT first."))
-        self.reading = self.reading or StoredReading.create(self.ct, self.model)
+        self.reading = self.reading or StoredReading.create(self.ct, self.models)
         return self.reading
 
     def add(self, source: MarkNode) -> None:
@@ -95,7 +76,7 @@ class Scoring(slicer.util.VTKObservationMixin):
         self.rescan()
 
     def remove(self, entry: Entry) -> None:
-        if sum(own.mark.source == entry.mark.source for own in self.entries) == 1:
+        if sum(other.mark.source == entry.mark.source for other in self.entries) == 1:
             self.open_reading().remove(entry.mark.source)
         else:
             self.open_reading().note(entry.mark.key, removed=True)
@@ -108,39 +89,25 @@ class Scoring(slicer.util.VTKObservationMixin):
         )
         self.rescan()
 
-    def set_patient(self, facts: PatientFacts) -> None:
-        self.open_reading().patient = facts
-        self.rescan()
+    def adjust(self, entry: Entry, adjustments: Adjustments) -> None:
+        self._forget_marks_of(entry.mark.source.node)
+        self.note(entry, adjustments=adjustments)
 
-    def warm_up(self) -> None:
-        if packages_present():
-            self.worker.start(self.model)
-
-    def prepare_worker(self) -> None:
-        """Install what is missing, after asking."""
-        ensure_packages()
-        self.worker.start(self.model)
-
-    def cancel(self) -> None:
-        self.worker.stop()
-        self._in_progress = None
-        self._compared.clear()
-        self.failures |= {entry.mark.digest: _("Cancelled.") for entry in self.entries if entry.waiting}
-        self.rescan()
-        self.warm_up()
-
-    def retry(self) -> None:
-        self.failures.clear()
-        self._compared.clear()
-        self.rescan()
+    def keep(self, scored: Scored) -> None:
+        """Findings of an earlier version of the model are dropped, so that a case never mixes two."""
+        if self.reading and (fingerprint := scored.finding.fingerprint):
+            stored = self.reading.case
+            kept = stored.findings if stored and stored.model == scored.model else ()
+            others = (finding for finding in kept if finding.fingerprint != fingerprint)
+            if any(entry.mark.digest == fingerprint.inputs for entry in self.entries):
+                self.reading.case = Case(scored.model, (*others, scored.finding))
 
     def close(self) -> None:
         self.removeObservers()
         self._timer.stop()
-        self.worker.stop()
 
     def rescan(self) -> None:
-        """Match the scene's marks with the stored findings, and give the worker its next request."""
+        """Match the scene's marks with the stored findings."""
         scene = slicer.mrmlScene
         self.removeObservers()
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent, scene.EndImportEvent):
@@ -150,34 +117,34 @@ class Scoring(slicer.util.VTKObservationMixin):
             return
         if self.ct and not scene.IsNodePresent(self.ct):
             self.ct = None
-        self.entries_by_ct = match(self._exams(), self.failures)
+        self.entries_by_ct = match(self._exams(), self.failure_of)
         for node in {node for ct, source, _uid in self._marks for node in (ct, source.node)}:
             for event in change_events(node):
                 self.addObserver(node, event, self._on_event)
         self._timer.stop()
-        if self.case and self.reading:
-            findings = tuple(entry.finding for entry in self.entries if entry.finding)
-            self.case = self.reading.case = replace(self.case, findings=findings, patient=self.patient)
-        if self._in_progress is None:
-            self._submit_next()
-        self.on_change()
+        self._assemble_case()
+        for listener in self.listeners:
+            listener()
 
     def _on_event(self, caller: Node, event: str) -> None:
-        self._marks = {
-            own: marks for own, marks in self._marks.items() if caller not in (own[0], own[1].node)
-        }
+        self._forget_marks_of(caller)
         if not self._timer.isActive():
             self._timer.start(_SETTLE_MS)
 
+    def _forget_marks_of(self, node: Node) -> None:
+        self._marks = {
+            place: marks for place, marks in self._marks.items() if node not in (place[0], place[1].node)
+        }
+
     def _exams(self) -> list[Exam]:
-        self.reading, self.case, self.problem = None, None, ""
+        self.reading, self.problem = None, ""
         exams, known, self._marks = [], self._marks, {}
         self._readings = StoredReading.all_in_scene(self._readings)
         for reading in self._readings:
             ct = reading.ct
             try:
                 reading.require_readable()
-                case = reading.case
+                stored, notes = reading.case, reading.notes
             except InputError as error:
                 self.problem = str(error) if ct and ct is self.ct else self.problem
                 continue
@@ -185,58 +152,27 @@ class Scoring(slicer.util.VTKObservationMixin):
                 reading.delete()
                 continue
             places = [(ct, source, source.uid) for source in reading.sources]
-            self._marks |= {place: known.get(place) or current_marks(*place[:2]) for place in places}
-            exams.append(Exam(reading, [mark for place in places for mark in self._marks[place]], case))
+            self._marks |= {place: known.get(place) or current_marks(*place[:2], notes) for place in places}
+            exams.append(Exam(reading, [mark for place in places for mark in self._marks[place]], stored))
             if ct is self.ct:
-                self.reading, self.case, self.model = reading, case, reading.model
-        self.models = list(dict.fromkeys([*self.models, self.model]))
+                self.reading, self.models = reading, reading.models
         return exams
 
-    def _submit_next(self) -> None:
-        requests = [(own, own.mark.request) for own in self.entries if isinstance(own.mark.request, Request)]
-        self.stage = ""
-        for entry, request in requests:
-            if entry.waiting:
-                self._in_progress = request.digest, self.model
-                return self.worker.submit(request.block, request.mark, self.model)
-        if not self.case or self.is_from_another_version:
-            return None
-        others = {own: checksum for own in self.models if own != self.model and (checksum := _checksum(own))}
-        for entry, request in requests:
-            if (finding := entry.finding) and finding.probability is not None:
-                lacking = set(others.values()) - {own.model.checksum for own in finding.comparisons}
-                if lacking and request.digest not in self._compared:
-                    self._compared.add(request.digest)
-                    self._in_progress = request.digest, self.model
-                    return self.worker.compare(request.block, Case(self.case.model, (finding,)), list(others))
-        return None
-
-    def _on_stage(self, stage: str) -> None:
-        self.stage = stage
-        self.on_progress()
-
-    def _on_answer(self, answer: Case | str) -> None:
-        assert self._in_progress
-        (digest, model), self._in_progress = self._in_progress, None
-        if model == self.model:
-            self._take(answer, digest)
-        self.rescan()
-
-    def _take(self, answer: Case | str, digest: str) -> None:
-        if isinstance(answer, str):
-            self.failures[digest] = answer
-        elif not (fingerprint := answer.findings[0].fingerprint) or fingerprint.inputs != digest:
-            self.failures[digest] = _("The CT changed while it was being scored.")
-            self._marks.clear()
-        elif self.reading and any(entry.mark.digest == digest for entry in self.entries):
-            # Findings of an earlier version of the model are scored again, so that a case never mixes two.
-            earlier = self.case.findings if self.case and self.case.model == answer.model else ()
-            self.reading.case = replace(answer, findings=(*earlier, *answer.findings))
-            self._compared.discard(digest)
-            self.failures.pop(digest, None)
-
-
-def _checksum(model: str) -> str | None:
-    with suppress(OSError, *MALFORMED):  # the folder may be on another machine
-        return model_checksum(CLASSIFIERS.get(model, Path(model)))
-    return None
+    def _assemble_case(self) -> None:
+        """Its findings know of each other, as when two overlap, so the entries take theirs from it."""
+        self.case = None
+        if not (self.reading and (stored := self.reading.case)):
+            return
+        digests = {entry.mark.digest for entry in self.entries}
+        in_use = tuple(
+            found for found in stored.findings if found.fingerprint and found.fingerprint.inputs in digests
+        )
+        if len(in_use) < len(stored.findings) and not any(entry.waiting for entry in self.entries):
+            self.reading.case = Case(stored.model, in_use)
+        with suppress(InputError):  # each entry says what is wrong with the CT
+            findings = [entry.finding for entry in self.entries if entry.finding]
+            self.case = Case.of(read_ct(self.ct), stored.model, findings, self.patient)
+            noted = iter(self.case.findings)
+            self.entries_by_ct[self.ct] = [
+                replace(entry, finding=entry.finding and next(noted)) for entry in self.entries
+            ]

@@ -3,18 +3,21 @@
 import json
 import uuid
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
 
 import slicer
 
-from NoduleClassifierLib.core.errors import require_format
-from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
-from NoduleClassifierLib.core.finding import Case
+from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.storage.documents import from_document, require_version, to_document
+from NoduleClassifierLib.storage.results import case_document, case_from
+from NoduleClassifierLib.worker.messages import ModelChoice
 from NoduleClassifierUi.scene.nodes import Node, stored_files
+from NoduleClassifierUi.scene.notes import Note
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MODULE = "NoduleClassifier"
 
 
@@ -32,18 +35,6 @@ class MarkNode:
         return f"{self.uid}/{item}"
 
 
-@dataclass(frozen=True)
-class Note:
-    """What the reader has said about one nodule. It is kept here, and not in the user's nodes."""
-
-    name: str = ""
-    removed: bool = False
-    facts: NoduleFacts = field(default_factory=NoduleFacts)
-    sized_on: str = ""  # the digest of the mark whose sizes `facts` corrects
-    pair: str = ""  # the key of the same nodule on an earlier CT
-    days: int | None = None  # since then
-
-
 class StoredReading:
     """A view of a scripted module node. Nodes are held as references, which survive scene imports."""
 
@@ -55,27 +46,29 @@ class StoredReading:
     def all_in_scene(cls, known: Sequence[Self] = ()) -> list[Self]:
         """Those that are `known` are used again."""
         nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
-        own = (node for node in nodes if node.GetAttribute("ModuleName") == _MODULE)
+        ours = (node for node in nodes if node.GetAttribute("ModuleName") == _MODULE)
         by_node = {reading._node: reading for reading in known}
-        return [by_node.get(node) or cls(node) for node in own if node.GetParameter("FormatVersion")]
+        return [by_node.get(node) or cls(node) for node in ours if node.GetParameter("FormatVersion")]
 
     @classmethod
-    def create(cls, ct: Node, model: str) -> Self:
+    def create(cls, ct: Node, models: ModelChoice) -> Self:
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", _MODULE)
         node.SetAttribute("ModuleName", _MODULE)
         node.SetParameter("FormatVersion", str(FORMAT_VERSION))
-        node.SetParameter("Model", model)
+        node.SetParameter("Model", models.classifier)
+        node.SetParameter("Segmenter", models.segmenter)
         node.SetParameter("Files", json.dumps(stored_files(ct)))
         node.SetNodeReferenceID("CT", ct.GetID())
         return cls(node)
 
     @property
     def is_readable(self) -> bool:
-        """One of a newer format is left exactly as it is."""
-        return self._node.GetParameter("FormatVersion") == str(FORMAT_VERSION)
+        """One of a newer format is left exactly as it is. Version 2 only adds to version 1."""
+        return self._node.GetParameter("FormatVersion") in map(str, range(1, FORMAT_VERSION + 1))
 
     def require_readable(self) -> None:
-        require_format(int(self._node.GetParameter("FormatVersion")), FORMAT_VERSION, "The scene's reading")
+        stored = {"format_version": int(self._node.GetParameter("FormatVersion"))}
+        require_version(stored, FORMAT_VERSION, "The scene's reading")
 
     @property
     def ct(self) -> Node:
@@ -87,27 +80,30 @@ class StoredReading:
         return self._read("Files") or []
 
     @property
-    def model(self) -> str:
-        return self._node.GetParameter("Model")
+    def models(self) -> ModelChoice:
+        return ModelChoice(
+            self._node.GetParameter("Model"), self._node.GetParameter("Segmenter") or ModelChoice.segmenter
+        )
 
-    @model.setter
-    def model(self, name: str) -> None:
-        """The results are those of the old model, so they go."""
+    @models.setter
+    def models(self, models: ModelChoice) -> None:
+        """The results are those of the old models, so they go."""
         self._node.UnsetParameter("Case")
-        self._node.SetParameter("Model", name)
+        self._write("Model", models.classifier)
+        self._write("Segmenter", models.segmenter)
 
     @property
     def case(self) -> Case | None:
+        """The findings as the worker gave them. Names and facts are in the `notes`."""
         text = self._node.GetParameter("Case") if self.is_readable else ""
         if self._parsed[0] != text:
-            self._parsed = text, Case.from_json(json.loads(text)) if text else None
+            self._parsed = text, case_from(json.loads(text)) if text else None
         return self._parsed[1]
 
     @case.setter
     def case(self, case: Case) -> None:
-        if case != self.case:
-            self._parsed = json.dumps(case.to_json(with_outlines=True)), case
-            self._node.SetParameter("Case", self._parsed[0])
+        self._parsed = json.dumps(case_document(case, with_outlines=True)), case
+        self._write("Case", self._parsed[0])
 
     @property
     def patient(self) -> PatientFacts:
@@ -115,18 +111,15 @@ class StoredReading:
 
     @patient.setter
     def patient(self, facts: PatientFacts) -> None:
-        self._node.SetParameter("Patient", json.dumps(facts.to_json()))
+        self._write("Patient", json.dumps(facts.given()))
 
     @property
     def notes(self) -> dict[str, Note]:
-        return {
-            key: Note(**own | {"facts": NoduleFacts.from_json(own["facts"])})
-            for key, own in self._read("Notes").items()
-        }
+        return from_document(self._read("Notes"), dict[str, Note])
 
     @notes.setter
     def notes(self, notes: dict[str, Note]) -> None:
-        self._node.SetParameter("Notes", json.dumps({key: asdict(note) for key, note in notes.items()}))
+        self._write("Notes", json.dumps(to_document(notes)))
 
     @property
     def sources(self) -> list[MarkNode]:
@@ -159,7 +152,9 @@ class StoredReading:
             for key in (key for key, note in reading.notes.items() if note.pair == old_key):
                 reading.note(key, pair=new_key)
         if old.is_own:
-            self._store({role: new if one == old else one for role, one in self._sources_by_role().items()})
+            self._store(
+                {role: new if source == old else source for role, source in self._sources_by_role().items()}
+            )
             self.remove(old)
         else:
             self.add(new)
@@ -167,7 +162,7 @@ class StoredReading:
 
     def remove(self, source: MarkNode) -> None:
         self._store({role: other for role, other in self._sources_by_role().items() if other != source})
-        in_use = any(one.node is source.node for other in self.all_in_scene() for one in other.sources)
+        in_use = any(used.node is source.node for other in self.all_in_scene() for used in other.sources)
         holds_more = source.segment_id and source.node.GetSegmentation().GetNumberOfSegments() > 1
         if source.is_own and not in_use and not holds_more:
             slicer.mrmlScene.RemoveNode(source.node)
@@ -177,12 +172,18 @@ class StoredReading:
             self.remove(source)
         slicer.mrmlScene.RemoveNode(self._node)
 
+    def _write(self, parameter: str, text: str) -> None:
+        self._node.SetParameter("FormatVersion", str(FORMAT_VERSION))
+        self._node.SetParameter(parameter, text)
+
     def _read(self, parameter: str) -> Any:
         return json.loads(self._node.GetParameter(parameter) or "{}") if self.is_readable else {}
 
     def _sources_by_role(self) -> dict[str, MarkNode]:
         marks = self._read("Marks")
-        sources = {role: MarkNode(self._node.GetNodeReference(role), **own) for role, own in marks.items()}
+        sources = {
+            role: MarkNode(self._node.GetNodeReference(role), **fields) for role, fields in marks.items()
+        }
         return {role: source for role, source in sources.items() if source.node}
 
     def _store(self, sources: dict[str, MarkNode]) -> None:
@@ -191,8 +192,8 @@ class StoredReading:
         for role, source in sources.items():
             self._node.SetNodeReferenceID(role, source.node.GetID())
         marks = {
-            role: {"segment_id": one.segment_id, "is_own": one.is_own, "uid": one.uid}
-            for role, one in sources.items()
+            role: {"segment_id": source.segment_id, "is_own": source.is_own, "uid": source.uid}
+            for role, source in sources.items()
         }
         self._node.SetParameter("Marks", json.dumps(marks))
         kept = tuple(source.key("") for source in sources.values())

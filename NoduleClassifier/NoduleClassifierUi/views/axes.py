@@ -11,13 +11,13 @@ from NoduleClassifierLib.core.measurements import AxisEnds, as_axes
 from NoduleClassifierLib.reports.pictures.colors import AXIS_COLOR
 from NoduleClassifierUi.scene.entries import Entry
 from NoduleClassifierUi.scene.nodes import Node, add_helper, to_lps, to_ras, views_showing
-from NoduleClassifierUi.scene.store import Scoring
+from NoduleClassifierUi.scene.store import SceneStore
 
 
 class Axes(slicer.util.VTKObservationMixin):
-    def __init__(self, scoring: Scoring) -> None:
+    def __init__(self, store: SceneStore) -> None:
         super().__init__()
-        self._scoring = scoring
+        self._store = store
         self._entry: Entry | None = None
         self._shown: tuple[AxisEnds, AxisEnds] | None = None
         self.lines: list[Node] = []
@@ -37,7 +37,7 @@ class Axes(slicer.util.VTKObservationMixin):
         self.follow_views()
 
     def follow_views(self) -> None:
-        views = [view.GetID() for view in views_showing(self._scoring.ct)]
+        views = [view.GetID() for view in views_showing(self._store.ct)]
         for display in (line.GetDisplayNode() for line in self.lines if line.GetScene()):
             if list(display.GetViewNodeIDs()) != views:
                 display.SetViewNodeIDs(views)
@@ -72,11 +72,11 @@ class Axes(slicer.util.VTKObservationMixin):
         return line
 
     def _on_dragged(self, line: Node, event: str) -> None:
-        ends = to_lps([slicer.util.arrayFromMarkupsControlPoints(own) for own in self.lines]).round(3)
+        ends = to_lps([slicer.util.arrayFromMarkupsControlPoints(axis) for axis in self.lines]).round(3)
         if self._entry and self._shown and not np.allclose(ends, self._shown, rtol=0, atol=0.01):
             lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).clip(*LENGTHS_MM)
             long, short = lengths.round(2).tolist()
             facts = replace(
                 self._entry.note.facts, long_axis_mm=long, short_axis_mm=short, axes=as_axes(ends)
             )
-            self._scoring.note(self._entry, facts=facts)
+            self._store.note(self._entry, facts=facts)

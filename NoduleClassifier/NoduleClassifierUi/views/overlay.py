@@ -81,7 +81,7 @@ class _ViewOverlay:
                     known[key] = tint_actor(finding, to_lps, low, high, opacity), label_actor(finding, to_lps)
                     place_beside(known[key][1], renderer, low, high, view)
                 self._made[key] = known[key]
-        actors = [own[n] for n in (0, 1) for own in self._made.values()]
+        actors = [pair[n] for n in (0, 1) for pair in self._made.values()]
         if any(finding.slices for finding in findings):
             place_legend(self._legend, renderer, view)
             actors.append(self._legend)

@@ -22,11 +22,15 @@ def ensure_packages() -> None:
             slicer.packaging.load_requirements(_REQUIREMENTS), requester="Nodule Classifier"
         )
     except RuntimeError as error:
-        message = _("ONNX Runtime and Jinja are needed. Press the button again, and accept the installation.")
+        message = _(
+            "ONNX Runtime and three small packages are needed. Press the button again, "
+            "and accept the installation."
+        )
         raise InputError(message) from error
     except subprocess.CalledProcessError as error:
         message = _(
-            "ONNX Runtime and Jinja could not be installed. Go online and press the button again, or bring "
-            "their wheels and run: PythonSlicer -m pip install --no-index -f FOLDER onnxruntime jinja2"
+            "The packages could not be installed. Go online and press the button again, or bring "
+            "their wheels and run: PythonSlicer -m pip install --no-index -f FOLDER onnxruntime jinja2 "
+            "msgspec filelock"
         )
         raise InputError(message) from error

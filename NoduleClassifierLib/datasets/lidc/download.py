@@ -38,11 +38,11 @@ class Archive:
         if patients is None:
             return series
         wanted = {_patient_id(name) for text in patients for name in text.split(",") if name.strip()}
-        for unknown in sorted(wanted - {one.patient_id for one in series}):
+        for unknown in sorted(wanted - {entry.patient_id for entry in series}):
             raise InputError(
                 f"LIDC-IDRI has no patient {unknown}. Its numbers run from 1 to 1012, with gaps."
             )
-        return [one for one in series if one.patient_id in wanted]
+        return [entry for entry in series if entry.patient_id in wanted]
 
     def fetch(self, series: Series, out: Path) -> Path:
         """The series' folder appears only when it is whole, and is then never fetched again."""
@@ -64,7 +64,7 @@ class Archive:
             folder.parent.mkdir(exist_ok=True)
             return partial.rename(folder)
         except index.IDCClientInsufficientDiskSpaceError as error:
-            raise InputError(f"{error} Free some, or choose another --out.") from error
+            raise InputError(f"{error} Free some, or write somewhere else.") from error
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 

@@ -1,7 +1,7 @@
 """A prepared set from LIDC-IDRI's DICOM files, in any folder layout, whole or in part."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import groupby
@@ -14,11 +14,14 @@ from NoduleClassifierLib.datasets.lidc.database import AnnotatedScan, read_scans
 from NoduleClassifierLib.datasets.lidc.diagnoses import Diagnosis, read_diagnoses
 from NoduleClassifierLib.datasets.lidc.scans import SeriesReader
 from NoduleClassifierLib.datasets.prepared import PreparedSet, Record, Skipped
+from NoduleClassifierLib.datasets.recognition import keys_of
 from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image
+from NoduleClassifierLib.inference.loading import load_segmenter
 from NoduleClassifierLib.pipeline import outline_nodule
 from NoduleClassifierLib.processes import core_count, in_processes
+from NoduleClassifierLib.storage.documents import from_document
 from NoduleClassifierLib.storage.files import files_below
-from NoduleClassifierLib.storage.journal import Journal, file_states, work_key
+from NoduleClassifierLib.storage.journal import Journal, file_states, resume, work_key
 
 _FILES_A_JOB = 200
 
@@ -45,61 +48,55 @@ def prepare_lidc(
 ) -> tuple[PreparedSet, list[Skipped]]:
     """Write the set to `out`. Return it with the files, scans and nodules that were left out."""
     diagnoses = read_diagnoses(diagnosis_sheet) if diagnosis_sheet else {}
-    data, (paths, skipped) = PreparedSet.begin(out), _list_files(folder, out)
-    journal = Journal(data.unfinished)
+    with PreparedSet.writing(out) as data:
+        return data, _fill(data, folder, diagnoses, core_count() if workers is None else workers, on_progress)
+
+
+def _fill(
+    data: PreparedSet, folder: Path, diagnoses: Mapping[str, Diagnosis], workers: int, on_progress: OnProgress
+) -> list[Skipped]:
+    out, journal, (paths, skipped) = data.folder, Journal(data.unfinished), _list_files(folder, data.folder)
 
     def run(
         step: str, work: Callable[[_Job], Any], jobs: Iterable[_Job], total: int
     ) -> list[tuple[str, Any]]:
-        """The results by name. The jobs that an earlier run has done on the same files are not done again."""
-        results: list[tuple[str, Any]] = []
-
-        def finish(job: _Job, result: dict[str, Any]) -> None:
-            results.append((job.name, result))
-            on_progress(step, len(results), total)
-
-        def undone() -> Iterator[_Job]:
-            for job in jobs:
-                if (key := job.key) in journal:
-                    finish(job, journal[key])
-                else:
-                    yield job
-
+        """The results by name. A job that skipped something is done again, since a lost mount may be back."""
+        results, in_parallel = [], partial(in_processes, work, workers=min(total, workers))
         on_progress(step, 0, total)
-        for job, result in in_processes(
-            work, undone(), min(total, core_count() if workers is None else workers)
-        ):
+        outcomes = resume(
+            jobs, lambda job: job.key, journal, in_parallel, lambda job, result: not result["skipped"]
+        )
+        for done, (job, result) in enumerate(outcomes, 1):
             if isinstance(result, InputError):
                 skipped.append(Skipped(job.name, str(result)))
-                continue
-            if not result["skipped"]:  # the cause may pass, as a lost mount does
-                journal[job.key] = result
-            skipped.extend(Skipped(*one) for one in result["skipped"])
-            finish(job, result)
+            else:
+                skipped.extend(Skipped(*entry) for entry in result["skipped"])
+                results.append((job.name, result))
+            on_progress(step, done, total)
         return sorted(results, key=lambda named: named[0])
 
     files = defaultdict[str, list[str]](list)
     chunks = [_Job(paths[n], paths[n : n + _FILES_A_JOB]) for n in range(0, len(paths), _FILES_A_JOB)]
     for _, found in run("Finding series", _identify, chunks, len(chunks)):
-        for uid, own in found["files"].items():
-            files[uid] += own
+        for uid, of_series in found["files"].items():
+            files[uid] += of_series
 
     known = series_by_patient()
-    for uid in sorted(files.keys() - {uid for own in known.values() for uid in own}):
+    for uid in sorted(files.keys() - {uid for uids in known.values() for uid in uids}):
         skipped.append(Skipped(files[uid][0], f"Its series, {uid}, is not in LIDC-IDRI's annotations."))
-    patients = [patient for patient, own in known.items() if files.keys() & own]
+    patients = [patient for patient, uids in known.items() if files.keys() & uids]
     if not patients:
         raise InputError(
             f"{folder} holds no CT series of LIDC-IDRI. Give its unpacked DICOM files, or a manifest."
         )
     by_patient = groupby(read_scans(patients), lambda scan: scan.patient_id)
-    jobs = (_patient_job(patient, list(own), files) for patient, own in by_patient)
+    jobs = (_patient_job(patient, list(scans), files) for patient, scans in by_patient)
     for patient, result in run("Cutting nodules", partial(_cut_nodules, out), jobs, len(patients)):
         diagnosis = diagnoses.get(patient, Diagnosis()).of_each(result["nodules"])
-        for record in map(Record.from_json, result["records"]):
+        for record in from_document(result["records"], list[Record]):
             data.records.append(replace(record, truth=replace(record.truth, diagnosis=diagnosis)))
     data.finish(skipped)
-    return data, skipped
+    return skipped
 
 
 def _list_files(folder: Path, out: Path) -> tuple[list[str], list[Skipped]]:
@@ -152,13 +149,22 @@ def _cut_nodules(out: Path, job: _Job) -> dict[str, Any]:
         for number, nodule in nodules.items():
             name = f"{scan.patient_id.rpartition('-')[2]}-{number}"
             try:
-                content = data.store(outline_nodule(*reader.marked(nodule)))
+                ct, mask = reader.marked(nodule)
+                content = data.store(outline_nodule(ct, mask, load_segmenter()))
             except WriteError:
                 raise
             except InputError as error:
                 skipped.append((name, str(error)))
                 continue
             data.records.append(
-                Record(name, scan.patient_id, None, nodule.truth, nodule.diameter_mm, content)
+                Record(
+                    name,
+                    scan.patient_id,
+                    None,
+                    nodule.truth,
+                    nodule.diameter_mm,
+                    content,
+                    keys_of(ct, mask.volume),
+                )
             )
     return {"records": list(map(asdict, data.records)), "skipped": skipped, "nodules": count}

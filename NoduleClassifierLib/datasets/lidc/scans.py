@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from NoduleClassifierLib.core.block import CONTEXT_MM
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.marks import Mask
+from NoduleClassifierLib.core.marks import CONTEXT_MM, Mask
 from NoduleClassifierLib.core.volume import Array, Volume
 from NoduleClassifierLib.datasets.lidc.consensus import LidcNodule
 from NoduleClassifierLib.datasets.lidc.database import AnnotatedScan
@@ -23,8 +22,8 @@ class SeriesReader:
 
     def __init__(self, scan: AnnotatedScan, files: Sequence[Path]) -> None:
         # Of two slices at one height, the readers' outlines are taken to be on the first.
-        images = (own for own in map(read_ct_image, files) if isinstance(own, CtImage) and own.frames)
-        headers = sorted(images, key=lambda one: one.number)
+        images = (image for image in map(read_ct_image, files) if isinstance(image, CtImage) and image.frames)
+        headers = sorted(images, key=lambda image: image.number)
         heights = np.array([header.frames[0].position[2] for header in headers])
         matches = [np.flatnonzero(np.abs(heights - z) < _SAME_Z_MM) for z in scan.slice_z]
         if missing := sum(not len(match) for match in matches):
@@ -39,7 +38,7 @@ class SeriesReader:
         ct = DicomSeries(self._slices[first : last + 1]).load()
         start = nodule.corner - (first, 0, 0)
         region = tuple(map(slice, start, start + nodule.mask.shape))
-        return ct, Mask(Volume(nodule.mask, ct.crop(region).affine))
+        return ct, Mask(Volume(nodule.mask, ct.crop(region).affine), confirmed=True)
 
 
 def even_slices_around(nodule: LidcNodule, z: Array) -> tuple[int, int]:

@@ -23,7 +23,7 @@ def open_series(path: Path, wanted: str | None = None) -> DicomSeries:
     if not isinstance(given, CtImage):
         raise _no_ct(path, {given})
     if wanted and not _is_called(given, wanted):
-        raise InputError(f"{path} is not of series {wanted}. Leave --series out, or give its folder.")
+        raise InputError(f"{path} is not of series {wanted}. Leave `series` out, or give its folder.")
     files = (file for folder in _folders_of(given) for file in sorted(folder.iterdir()))
     return series_among(files, path, given.series)
 
@@ -41,24 +41,25 @@ def series_among(files: Iterable[Path], where: Path, wanted: str | None = None) 
         found = [images for images in everything if _is_called(images[0], wanted)]
     else:
         found = [images for images in everything if _slice_count(images) >= _FEWEST_SLICES] or everything
+        found = [images for images in found if not images[0].is_projection] or found
     if len(found) == 1:
         return DicomSeries(found[0])
     problem = f"holds {len(found)} CT series" if found else f"has no series {wanted}"
     raise InputError(
-        f"{where} {problem}. Choose with --series, or give one file of it: {_listing(found or everything)}."
+        f"{where} {problem}. Choose with `series`, or give one file of it: {_listing(found or everything)}."
     )
 
 
 def _folders_of(image: CtImage) -> Iterator[Path]:
     """Its own, and those beside it that begin or end with its series: media often split one by count."""
-    yield (own := image.path.parent.resolve())
+    yield (first := image.path.parent.resolve())
     with suppress(OSError):
-        beside = list(islice(own.parent.iterdir(), _MOST_NEIGHBOURS + 1))
+        beside = list(islice(first.parent.iterdir(), _MOST_NEIGHBOURS + 1))
         for folder in beside if len(beside) <= _MOST_NEIGHBOURS else ():
             with suppress(OSError, InputError):
-                ends = sorted(folder.iterdir()) if folder != own else []
+                ends = sorted(folder.iterdir()) if folder != first else []
                 found = map(read_ct_image, ends[:1] + ends[-1:])
-                if any(isinstance(one, CtImage) and one.series == image.series for one in found):
+                if any(isinstance(end, CtImage) and end.series == image.series for end in found):
                     yield folder
 
 

@@ -1,6 +1,7 @@
 """What the header of a file says about the CT image in it."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -14,11 +15,12 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.imaging.dicom.frames import Frame, damaged, frame_count, group, parsing, read_frame
 
-_CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 _PIXEL_DATA = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # its tag, in either byte order
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _TRAILING_BYTES = 4096
 _UNSPECIFIED = "US"
+_PROJECTION = re.compile(r"(?<![a-z])(mip|min_?ip|max_?ip)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,8 @@ class CtImage:
     count: int  # of frames, also if they cannot be used
     syntax: uid.UID
     thickness_mm: float  # 0 if it is not given
+    acquisition: str
+    is_projection: bool
     frames: tuple[Frame, ...] = ()
     rescales: tuple[Array, ...] = ()  # each frame's slope and intercept
     fault: InputError | None = None  # it matters only if this series is chosen
@@ -42,7 +46,7 @@ def read_ct_image(path: Path) -> CtImage | str:
     with parsing(path), path.open("rb") as file:
         meta = read_file_meta_info(path)
         kind, syntax = meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID
-        if kind and kind not in _CT_CLASSES:  # before parsing it: reports and segmentations are slow to parse
+        if kind and kind not in CT_CLASSES:  # before parsing it: reports and segmentations are slow to parse
             return kind.name.partition(" Storage")[0]
         header = dcmread(file, stop_before_pixels=True)
         if (modality := header.get("Modality") or "CT") != "CT":
@@ -58,6 +62,8 @@ def read_ct_image(path: Path) -> CtImage | str:
             int(header.get("NumberOfFrames") or 1),
             syntax,
             float(group(header, 0, "PixelMeasuresSequence").get("SliceThickness") or 0),
+            str(header.get("AcquisitionNumber") or ""),
+            _is_projection(header),
         )
         try:
             if not _is_whole(file, header, syntax):
@@ -67,6 +73,15 @@ def read_ct_image(path: Path) -> CtImage | str:
             return replace(image, frames=frames, rescales=tuple(_rescale(header, n, path) for n in indices))
         except InputError as error:
             return replace(image, fault=error)
+
+
+def _is_projection(header: Dataset) -> bool:
+    """An original series may be named after the projection that is to be made from it."""
+    kinds = str(header.get("ImageType") or "")
+    description = str(header.get("SeriesDescription") or "") if "DERIVED" in kinds else ""
+    return bool(
+        _PROJECTION.search(f"{kinds} {description} {header.get('VolumeBasedCalculationTechnique', '')}")
+    )
 
 
 def _is_whole(file: BinaryIO, header: Dataset, syntax: uid.UID) -> bool:
@@ -84,11 +99,11 @@ def _is_whole(file: BinaryIO, header: Dataset, syntax: uid.UID) -> bool:
 
 
 def _rescale(header: Dataset, index: int, path: Path) -> Array:
-    own = group(header, index, "PixelValueTransformationSequence")
-    unit = str(own.get("RescaleType") or _UNSPECIFIED).upper()
+    values = group(header, index, "PixelValueTransformationSequence")
+    unit = str(values.get("RescaleType") or _UNSPECIFIED).upper()
     if header.get("SamplesPerPixel", 1) != 1 or not unit.startswith(("HU", "HOUN", _UNSPECIFIED)):
         raise InputError(f"{path} is not in HU, but a derived map or a picture. Give the original CT series.")
-    rescale = np.array([own.get("RescaleSlope") or 1, own.get("RescaleIntercept") or 0], float)
+    rescale = np.array([values.get("RescaleSlope") or 1, values.get("RescaleIntercept") or 0], float)
     if not np.isfinite(rescale).all():
         raise damaged(path)
     return rescale

@@ -1,13 +1,9 @@
 """The frames of a CT image in HU."""
 
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
-from pydicom.dataset import FileMetaDataset
-from pydicom.encaps import encapsulate, generate_frames
+from pydicom import dcmread
 from pydicom.pixels.utils import iter_pixels
 
 from NoduleClassifierLib.core.volume import Array
@@ -16,7 +12,6 @@ from NoduleClassifierLib.imaging.dicom.images import CtImage
 
 _PADDING_HU = -2000
 _INT16 = np.iinfo(np.int16)
-_PIXEL_FORMAT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
 
 
 def read_hu(image: CtImage, indices: Sequence[int]) -> dict[int, Array]:
@@ -27,30 +22,9 @@ def read_hu(image: CtImage, indices: Sequence[int]) -> dict[int, Array]:
 
 
 def _stored_values(image: CtImage, indices: Sequence[int]) -> Iterable[Array]:
-    if image.syntax.is_compressed:
-        return _decompressed(image, set(indices))
     return iter_pixels(
         dcmread(image.path) if image.syntax.is_deflated else image.path, indices=indices, raw=True
     )
-
-
-def _decompressed(image: CtImage, indices: set[int]) -> Iterator[Array]:
-    """ITK has every codec. It gets each frame bare, since it would misuse a header's rescale and spacing."""
-    from NoduleClassifierLib.imaging.itk_files import read_dicom_pixels
-
-    source, bare = dcmread(image.path), Dataset()
-    for keyword in _PIXEL_FORMAT:
-        bare.add(source[keyword])
-    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
-    bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
-    bare.file_meta = FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = image.syntax
-    with tempfile.TemporaryDirectory() as folder:
-        for index, frame in enumerate(generate_frames(source.PixelData, number_of_frames=image.count)):
-            if index in indices:
-                bare.PixelData = encapsulate([frame])
-                bare.save_as(path := Path(folder, "frame.dcm"), enforce_file_format=True)
-                yield read_dicom_pixels(path)[0]
 
 
 def _as_hu(image: CtImage, index: int, stored: Array) -> Array:

@@ -1,17 +1,15 @@
 """The segments of a DICOM Segmentation."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import highdicom as hd
 import numpy as np
 from pydicom import Dataset, dcmread
-from pydicom.pixels.utils import iter_pixels, pixel_array
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.marks import Mark, Mask
-from NoduleClassifierLib.core.volume import Array, Volume
+from NoduleClassifierLib.core.volume import Array, Grid, Volume
 from NoduleClassifierLib.imaging.dicom.frames import Frame, frame_count, group, parsing, read_frame
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
@@ -27,42 +25,57 @@ def read_segments(path: Path, series: DicomSeries | None) -> list[Mark]:
                 f"{path} is DICOM {modality}, not a Segmentation. Give a SEG, a markup or a mask.",
                 Status.UNREADABLE,
             )
-        sources = {own.SeriesInstanceUID for own in header.get("ReferencedSeriesSequence") or ()}
+        sources = {source.SeriesInstanceUID for source in header.get("ReferencedSeriesSequence") or ()}
         if series and sources and series.uid not in sources:
             raise InputError(
                 f"{path} was made for another series, {min(sources)}. Give that series, or this one's SEG."
             )
         frames = [read_frame(header, index, path) for index in range(frame_count(header, path))]
-        affine = frames[0].affine(_slice_step(header, frames, series))
-        pieces = defaultdict[int, list[tuple[Array, Array]]](list)
-        for frame, plane in zip(frames, _planes(header, path), strict=True):
-            place = np.linalg.solve(affine, [*frame.position, 1])[:3]
-            if np.abs(place - np.rint(place)).max() > _OFF_SLICE:
-                raise InputError(f"The frames of {path} are unevenly spaced. Export the segmentation again.")
-            for number, mask in _masks_in(header, frame.index, plane):
-                piece = Volume(mask[None], np.eye(4)).trimmed()
-                corner = np.rint(place + piece.affine[:3, 3]).astype(int)
-                pieces[number] += [(corner, piece.voxels.copy())] if piece.voxels.size else []
+        step = _slice_step(header, frames, series)
+        # Frames are read one at a time, unless they are deflated, or their bits begin within a byte.
+        is_whole = header.file_meta.TransferSyntaxUID.is_deflated or header.Rows * header.Columns % 8
+        segmentation = hd.seg.segread(path, lazy_frame_retrieval=not is_whole)
         return [
-            Mask(_joined(pieces[own.SegmentNumber], affine, path), str(own.get("SegmentLabel") or ""))
-            for own in header.SegmentSequence
-            if own.SegmentNumber  # 0 is a label map's background
+            Mask(
+                _segment(segmentation, segment.SegmentNumber, frames, step),
+                str(segment.get("SegmentLabel") or ""),
+            )
+            for segment in header.SegmentSequence
+            if segment.SegmentNumber  # 0 is a label map's background
         ]
 
 
-def _planes(header: Dataset, path: Path) -> Iterable[Array]:
-    """One at a time, except where pydicom cannot: if a frame of bits begins within a byte."""
-    if header.Rows * header.Columns * header.BitsAllocated % 8:
-        return pixel_array(dcmread(path), raw=True).reshape(-1, header.Rows, header.Columns)
-    return iter_pixels(path, raw=True)
+def _segment(segmentation: hd.seg.Segmentation, number: int, frames: list[Frame], step: Array) -> Volume:
+    """Frames are placed here, since highdicom would take the distance between slices as it is declared."""
+    if not (places := _frames_of(segmentation, number, frames)):
+        return Volume(np.zeros((0, 0, 0), bool), np.eye(4))
+    affine = places[0].affine(step)
+    offsets = Grid((), affine).to_index([frame.position for frame in places])
+    if np.abs(offsets - np.rint(offsets)).max() > _OFF_SLICE:
+        raise InputError(
+            f"The frames of {frames[0].path} are unevenly spaced. Export the segmentation again."
+        )
+    corners = np.rint(offsets - offsets.min(0)).astype(int)
+    require_size(shape := tuple((corners.max(0) + np.array([1, *places[0].shape])).tolist()), frames[0].path)
+    mask = np.zeros(shape, bool)
+    for frame, (k, row, column) in zip(places, corners, strict=True):
+        stored = segmentation.get_stored_frame(frame.index + 1)
+        is_label_map = segmentation.segmentation_type is hd.seg.SegmentationTypeValues.LABELMAP
+        inside = (
+            stored == number if is_label_map else stored >= segmentation.get("MaximumFractionalValue", 1) / 2
+        )
+        mask[k, row : row + frame.shape[0], column : column + frame.shape[1]] |= inside
+    return Volume(mask, Grid((), affine).affine_from(np.rint(offsets.min(0))))
 
 
-def _masks_in(header: Dataset, index: int, plane: Array) -> Iterator[tuple[int, Array]]:
-    if header.SegmentationType == "LABELMAP":
-        yield from ((number, plane == number) for number in np.unique(plane[plane > 0]).tolist())
-    else:
-        number = group(header, index, "SegmentIdentificationSequence").ReferencedSegmentNumber
-        yield number, plane >= (header.get("MaximumFractionalValue") or 1) / 2
+def _frames_of(segmentation: hd.seg.Segmentation, number: int, frames: list[Frame]) -> list[Frame]:
+    """In a label map, any frame may hold any segment."""
+    named = (group(segmentation, frame.index, "SegmentIdentificationSequence") for frame in frames)
+    return [
+        frame
+        for frame, item in zip(frames, named, strict=True)
+        if item.get("ReferencedSegmentNumber", number) == number
+    ]
 
 
 def _slice_step(header: Dataset, frames: list[Frame], series: DicomSeries | None) -> Array:
@@ -86,15 +99,3 @@ def _slice_step(header: Dataset, frames: list[Frame], series: DicomSeries | None
     if np.isinf(declared):
         raise InputError(f"{first.path} has no spacing between its slices. Give it with its DICOM series.")
     return declared * first.normal
-
-
-def _joined(pieces: list[tuple[Array, Array]], affine: Array, path: Path) -> Volume:
-    if not pieces:
-        return Volume(np.zeros((0, 0, 0), bool), affine)
-    start = np.min([corner for corner, _ in pieces], axis=0)
-    shape = np.max([corner + mask.shape for corner, mask in pieces], axis=0) - start
-    require_size(tuple(shape.tolist()), path)
-    whole = Volume(np.zeros(shape, bool), affine)
-    for corner, mask in pieces:
-        whole.voxels[tuple(map(slice, corner - start, corner - start + mask.shape))] |= mask
-    return Volume(whole.voxels, whole.grid.affine_from(start))

@@ -13,9 +13,11 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.valuerep import DA, TM
 
+from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.imaging.dicom.frames import parsing
+from NoduleClassifierLib.imaging.dicom.images import CT_CLASSES
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 from NoduleClassifierLib.reports.label_layers import label_layers
 from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
@@ -37,6 +39,7 @@ _MAY_BE_EMPTY = (
     "ReferringPhysicianName",
     "PositionReferenceIndicator",
 )
+_REQUIRED = ("StudyInstanceUID", "FrameOfReferenceUID", "SOPInstanceUID", "SOPClassUID")
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "PatientBirthDate": DA,
     "StudyDate": DA,
@@ -51,7 +54,8 @@ def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.S
     spans = (range(region[0].start, region[0].stop) for region, _ in placed)
     slices = sorted({k for span in spans for k in span})
     masks = [
-        ((slice(n := slices.index(own[0].start), n + len(mask)), *own[1:]), mask) for own, mask in placed
+        ((slice(n := slices.index(region[0].start), n + len(mask)), *region[1:]), mask)
+        for region, mask in placed
     ]
     layers, places = label_layers(masks, (len(slices), *series.grid.shape[1:]))
     frames = layers[0]
@@ -89,11 +93,11 @@ def new_series(number: int) -> dict[str, Any]:
         "manufacturer_model_name": PRODUCT,
         "software_versions": VERSION,
         "device_serial_number": "1",
-        "specific_character_set": "ISO_IR 192",
     }
 
 
 def as_bytes(instance: hd.SOPClass) -> bytes:
+    instance.SpecificCharacterSet = "ISO_IR 192"  # the highdicom in Slicer takes none as an argument
     file = io.BytesIO()
     instance.save_as(file)
     return file.getvalue()
@@ -109,6 +113,11 @@ def _header(path: Path, series: DicomSeries) -> Any:
     with parsing(path):
         header = pydicom.dcmread(path, stop_before_pixels=True)
         header.decode()  # from the image's character set, since the objects have their own
+    if header.get("SOPClassUID") not in CT_CLASSES:  # an anonymiser has hashed it
+        header.SOPClassUID = header.file_meta.MediaStorageSOPClassUID
+    for keyword in _REQUIRED:
+        if not header.get(keyword):
+            raise InputError(f"the images have no {keyword}, by which they would be referred to")
     for keyword in _MAY_BE_EMPTY:
         setattr(header, keyword, _if_valid(keyword, header.get(keyword) or ""))
     measures, orientation, grid = Dataset(), Dataset(), series.grid

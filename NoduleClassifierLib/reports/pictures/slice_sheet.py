@@ -27,7 +27,7 @@ from NoduleClassifierLib.reports.text import (
     headline,
     percent,
 )
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 
 _CONTEXT_MM = 12.0
 _TILE_INCHES, _HEADER_INCHES, _FOOTER_INCHES = 1.8, 0.75, 1.15
@@ -80,7 +80,7 @@ def _draw_slice(
     z = block.grid.to_lps([k, 0, 0])[2]
     caption = f"z = {z:.1f} mm"
     if finding.slices:
-        probability = min(finding.slices, key=lambda one: abs(one.position_mm - z)).probability
+        probability = min(finding.slices, key=lambda score: abs(score.position_mm - z)).probability
         rgb[mask[k]] += TINT_OPACITY * (probability_color(probability) - rgb[mask[k]])
         caption += f":  {percent(probability)}"
     axes.imshow(rgb, extent=extent, interpolation="bilinear")

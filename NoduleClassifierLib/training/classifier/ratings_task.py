@@ -1,4 +1,4 @@
-"""Teaching the default model: the readers' other ratings too, and on any scanner."""
+"""Teaching a classifier the readers' other ratings too, which its network gives as `rating_logits`."""
 
 import numpy as np
 import torch
@@ -6,7 +6,6 @@ from torch import Tensor
 
 from NoduleClassifierLib.core.characteristics import MOST_LEVELS, SCALES
 from NoduleClassifierLib.datasets.labels import LabelRule, Truth
-from NoduleClassifierLib.preprocessing.slabs import WINDOW_HU
 from NoduleClassifierLib.training.augmentation import warp
 from NoduleClassifierLib.training.classifier.task import Classification
 from NoduleClassifierLib.training.scanner_simulation import other_outline, other_scanner, sometimes
@@ -15,9 +14,10 @@ _RATINGS = len(SCALES) * MOST_LEVELS
 # For benign and for malignant, by rating. A 3 says little, and would pull every answer to the middle.
 _VOTES = 1.3 * np.array([[1, 0], [0.9, 0.1], [0.1, 0.1], [0.1, 0.9], [0, 1]])
 _THICK_SLICE_CHANCE = 0.2
+_FEATURE_NOISE = 0.2  # of a feature's spread; another outline or scanner would move it so
 
 
-class SlabClassification(Classification):
+class RatingsClassification(Classification):
     """A target is the classes' weights, followed by the readers' share for each other rating."""
 
     def loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
@@ -28,26 +28,41 @@ class SlabClassification(Classification):
     def _target(self, truth: Truth, rule: LabelRule) -> list[float]:
         """Several readers' mean is the surer target, and weighs more."""
         shares = np.zeros((len(SCALES), MOST_LEVELS))
-        for own, name in zip(shares, SCALES, strict=True):
+        for row, name in zip(shares, SCALES, strict=True):
             if ratings := truth.characteristics.get(name):
-                own += np.bincount(ratings, minlength=MOST_LEVELS + 1)[1:] / len(ratings)
+                row += np.bincount(ratings, minlength=MOST_LEVELS + 1)[1:] / len(ratings)
         weight, classes = 1.0, np.array(super()._target(truth, rule))
         if self._recipe.soft_targets and rule.averages_ratings:
             weight, classes = np.sqrt(len(truth.ratings) / 2.5), _VOTES[np.subtract(truth.ratings, 1)].mean(0)
         return (weight * np.append(classes, shares)).tolist()
 
+
+class SlabClassification(RatingsClassification):
+    """On `Slabs`, as any scanner and any reader might have shown them."""
+
     def _inputs(self, patches: Tensor, maps: Tensor) -> Tensor:
-        own = self._patches[patches].float()
-        thicker = sometimes(_THICK_SLICE_CHANCE, 0.3, 0.7, own)
-        own = torch.lerp(own, self._neighbours(patches), thicker)
-        own = warp(own, maps, self._size)
-        low, high = WINDOW_HU
-        own[:, ::2] = ((other_scanner(low + (high - low) * own[:, ::2]) - low) / (high - low)).clamp(0, 1)
-        own[:, 1::2] = other_outline(own[:, 1::2])
-        return own
+        slabs = self._patches[patches].float()
+        thicker = sometimes(_THICK_SLICE_CHANCE, 0.3, 0.7, slabs)
+        slabs = torch.lerp(slabs, self._neighbours(patches), thicker)
+        slabs = warp(slabs, maps, self._size)
+        low, high = self._setup.preprocessing.window_hu
+        slabs[:, ::2] = ((other_scanner(low + (high - low) * slabs[:, ::2]) - low) / (high - low)).clamp(0, 1)
+        slabs[:, 1::2] = other_outline(slabs[:, 1::2])
+        return slabs
 
     def _neighbours(self, patches: Tensor) -> Tensor:
         """The mean of the slabs above and below, as far as the nodule has them."""
         owners = self._owners.to(patches.device)
         beside = (patches + patches.new_tensor([[-1], [1]])).clamp(0, len(owners) - 1)
         return self._patches[beside.where(owners[beside] == owners[patches], patches)].float().mean(0)
+
+
+class FeatureClassification(RatingsClassification):
+    """On `Features`, which cannot be turned or cropped."""
+
+    def _inputs(self, patches: Tensor, maps: Tensor) -> Tensor:
+        features = self._patches[patches].float()
+        return features + _FEATURE_NOISE * features.std(0, correction=0) * torch.randn_like(features)
+
+    def _without_margin(self) -> Tensor:
+        return self._patches

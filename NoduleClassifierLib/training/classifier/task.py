@@ -13,8 +13,7 @@ from NoduleClassifierLib.inference.probabilities import rating_chances
 from NoduleClassifierLib.preprocessing.settings import ClassifierInput
 from NoduleClassifierLib.training.augmentation import random_maps, turns, warp
 from NoduleClassifierLib.training.loop import channels_last
-from NoduleClassifierLib.training.recipe import Recipe
-from NoduleClassifierLib.training.task import Batches
+from NoduleClassifierLib.training.task import Batches, TaskSetup
 
 _MARGIN_SHARE = 0.22  # of the patch, on each side: enough for the corners of a rotation
 _VALUES_SCORED_AT_ONCE = {"cpu": 2**20, "cuda": 2**24}
@@ -23,34 +22,29 @@ _VALUES_SCORED_AT_ONCE = {"cpu": 2**20, "cuda": 2**24}
 class Classification:
     """A `Task` whose patches are cut once, kept on the device, and augmented there."""
 
-    def __init__(
-        self,
-        data: PreparedSet,
-        preprocessing: ClassifierInput,
-        rule: LabelRule,
-        recipe: Recipe,
-        device: torch.device,
-        seed: int = 0,
-    ) -> None:
-        self._recipe, self._size = recipe, preprocessing.size
+    def __init__(self, setup: TaskSetup) -> None:
+        data, rule, recipe, device = setup.data, setup.rule, setup.recipe, setup.device
+        assert rule
+        preprocessing: ClassifierInput = setup.preprocessing
+        self._setup, self._recipe, self._size = setup, recipe, preprocessing.size
         self._margin = round(_MARGIN_SHARE * preprocessing.size)
         self._poolings = [preprocessing.pooling(data.load(record)) for record in data.records]
         chances = [torch.tensor(pooling.draws) for pooling in self._poolings]
         self._chances = nn.utils.rnn.pad_sequence(chances, batch_first=True)
-        self._counts = torch.tensor([len(own) for own in chances])
+        self._counts = torch.tensor([len(draws) for draws in chances])
         self._starts = self._counts.cumsum(0) - self._counts
         self._owners = torch.arange(len(chances)).repeat_interleave(self._counts)
         self._patches = self._cut(data, preprocessing, device)
         self._targets = torch.tensor([self._target(record.truth, rule) for record in data.records])
         self._versions = torch.full((len(chances),), 1 + (recipe.copies or 0))  # the original and its copies
-        torch.manual_seed(seed)
+        torch.manual_seed(setup.seed)
         self._copy_maps = random_maps(len(self._owners), 1 + (recipe.copies or 0))
         self._copy_maps[:, 0] = torch.eye(2, 3)
 
     def epoch_length(self, nodules: Sequence[int]) -> int:
         return int((self._versions * (self._counts if self._recipe.all_slices else 1))[list(nodules)].sum())
 
-    def epoch(self, nodules: Sequence[int]) -> Batches:
+    def epoch(self, nodules: Sequence[int], network: nn.Module) -> Batches:
         chosen = torch.tensor(nodules)
         if self._recipe.all_slices:
             patches = self._patches_of(nodules)
@@ -83,10 +77,12 @@ class Classification:
         ends = self._counts[list(nodules)].cumsum(0).tolist()
         for i, end in zip(nodules, ends, strict=True):
             rows = slice(end - int(self._counts[i]), end)
-            own = {name: self._poolings[i].of_nodule(one[rows].numpy()) for name, one in outputs.items()}
-            members = own["member_logits"].T.tolist() if "member_logits" in own else []
-            ratings = rating_chances(own["rating_logits"]).tolist() if "rating_logits" in own else None
-            scores.append({"logits": [own["logits"].tolist(), *members], "ratings": ratings})
+            pooled = {
+                name: self._poolings[i].of_nodule(output[rows].numpy()) for name, output in outputs.items()
+            }
+            members = pooled["member_logits"].T.tolist() if "member_logits" in pooled else []
+            ratings = rating_chances(pooled["rating_logits"]).tolist() if "rating_logits" in pooled else None
+            scores.append({"logits": [pooled["logits"].tolist(), *members], "ratings": ratings})
         return scores
 
     def _target(self, truth: Truth, rule: LabelRule) -> list[float]:
@@ -97,10 +93,10 @@ class Classification:
     def _cut(self, data: PreparedSet, preprocessing: ClassifierInput, device: torch.device) -> Tensor:
         patches = torch.empty(0)
         for record, start in zip(data.records, self._starts, strict=True):
-            own = torch.from_numpy(preprocessing.cut(data.load(record), self._margin))
+            cut = torch.from_numpy(preprocessing.cut(data.load(record), self._margin))
             if not len(patches):
-                patches = torch.empty((len(self._owners), *own.shape[1:]), dtype=torch.half, device=device)
-            patches[start : start + len(own)] = own
+                patches = torch.empty((len(self._owners), *cut.shape[1:]), dtype=torch.half, device=device)
+            patches[start : start + len(cut)] = cut
         return patches
 
     def _patches_of(self, nodules: Sequence[int]) -> Tensor:
@@ -128,4 +124,4 @@ class Classification:
         plain = self._without_margin()
         batches = patches.split(max(1, _VALUES_SCORED_AT_ONCE[plain.device.type] // plain[0].numel()))
         outputs = [network(channels_last(plain[some].float())) for some in batches]
-        return {name: torch.cat([own[name] for own in outputs]).cpu() for name in outputs[0]}
+        return {name: torch.cat([batch[name] for batch in outputs]).cpu() for name in outputs[0]}

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from NoduleClassifierLib.evaluation.run_record import History
-from NoduleClassifierLib.storage.files import write_json
+from NoduleClassifierLib.storage.atomic import write_json
 from NoduleClassifierLib.training.cluster import Cluster
 from NoduleClassifierLib.training.loop import Fit, derive_seed
 from NoduleClassifierLib.training.onnx_export import export_onnx
@@ -57,7 +57,7 @@ class CrossValidation:
         network = plan.new_network(0)
         self.parameters = sum(parameter.numel() for parameter in network.parameters())
         self.members: tuple[str, ...] = getattr(network, "members", ())
-        self.task = task or plan.task(cluster.device)
+        self.task = task or plan.architecture.task(plan.task_setup(cluster.device))
         self._checkpoints = out / CHECKPOINTS / plan.identity
         self._steps_trained, self._started = 0, 0.0
 
@@ -68,12 +68,12 @@ class CrossValidation:
     def fit_last(self) -> tuple[nn.Module, list[Outcome]]:
         """The model's network, and the outcome of every split."""
         earlier = [self._outcome(split) for split in self.splits[:-1]]
-        last_epoch = median_high(one.history.kept_epoch for one in earlier) if earlier else None
+        last_epoch = median_high(outcome.history.kept_epoch for outcome in earlier) if earlier else None
         network, outcome = self._train(self.splits[-1], last_epoch)
         return network, [*earlier, outcome]
 
     def export(self, network: nn.Module, path: Path) -> None:
-        export_onnx(network, self.task.epoch(self.splits[-1].learning)(slice(1))[0], path)
+        export_onnx(network, self.task.epoch(self.splits[-1].learning, network)(slice(1))[0], path)
 
     def kept_network(self, split: Split) -> Path:
         return self._fit(split).checkpoint.with_suffix(".onnx")
@@ -119,7 +119,7 @@ class CrossValidation:
             return network, Outcome(split, history, score(split.validation), score(split.held_out))
 
     def _reporter(self, split: Split, fit: Fit) -> Callable[[int, float], None]:
-        place, steps = self.splits.index(split), [self._fit(one).steps for one in self.splits]
+        place, steps = self.splits.index(split), [self._fit(other).steps for other in self.splits]
         steps[place] = fit.steps
         last_step: int | None = None
 

@@ -24,11 +24,11 @@ class FoldDecisions:
     outcomes: Sequence[Outcome]
 
     def decide(self, outcome: Outcome, voter: int = 0) -> tuple[Calibration | None, Decision]:
-        """For the outcome's network, or for one of its members."""
+        """For the outcome's network, or for other of its members."""
         labels = np.array(self.plan.labels, float)
         diameters = np.array([record.diameter_mm for record in self.plan.data.records])
         nodules, scores = self._evidence(outcome)
-        logits, truth = _labelled(np.array([own["logits"][voter] for own in scores]), labels[nodules])
+        logits, truth = _labelled(np.array([score["logits"][voter] for score in scores]), labels[nodules])
         calibration = fit_calibration(logits, truth)
         threshold = probability_threshold(logits, truth, calibration)
         training = outcome.split.learning + outcome.split.validation
@@ -37,24 +37,27 @@ class FoldDecisions:
     def agreements(self) -> dict[str, Agreement]:
         """Each nodule counts once, however often the folds were repeated."""
         scores = dict(zip(*self._evidence(self.outcomes[-1]), strict=True))
-        rated = {i: own["ratings"] for i, own in scores.items() if own["ratings"]}
-        truths = [self.plan.data.records[i].truth for i in rated]
-        return beating_a_constant(truths, np.array(list(rated.values())))
+        records = self.plan.data.records
+        return beating_a_constant(
+            [(Subject.of(records[i], None), score["ratings"]) for i, score in scores.items()]
+        )
 
     def _evidence(self, outcome: Outcome) -> tuple[list[int], list[Any]]:
         """The nodules that decide for a network: its validation part, or else those that folds held out."""
         split = outcome.split
         if split.validation:
             return split.validation, outcome.validation
-        folds = [one for one in self.outcomes if one is not outcome]
+        folds = [other for other in self.outcomes if other is not outcome]
         if split.held_out:
             decide = self.plan.recipe.folds_decide_for_each_other
-            folds = [one for one in folds if decide and one.split.repeat == split.repeat]
-        return [i for one in folds for i in one.split.held_out], [s for one in folds for s in one.held_out]
+            folds = [other for other in folds if decide and other.split.repeat == split.repeat]
+        return [i for other in folds for i in other.split.held_out], [
+            s for other in folds for s in other.held_out
+        ]
 
     def predictions(self, outcome: Outcome) -> list[Prediction]:
         split, records, labels = outcome.split, self.plan.data.records, self.plan.labels
-        logits, voters = np.array([own["logits"] for own in outcome.held_out]), []
+        logits, voters = np.array([score["logits"] for score in outcome.held_out]), []
         for voter in range(1 + len(self.members)):
             calibration, decision = self.decide(outcome, voter)
             voters.append((class_probabilities(logits[:, voter], calibration), decision))
@@ -66,9 +69,10 @@ class FoldDecisions:
                 decision,
                 repeat=split.repeat,
                 fold=split.fold,
+                ratings=outcome.held_out[n]["ratings"],
                 members={
-                    name: Answer.of(own[n], rule)
-                    for name, (own, rule) in zip(self.members, members, strict=True)
+                    name: Answer.of(of_member[n], rule)
+                    for name, (of_member, rule) in zip(self.members, members, strict=True)
                 },
             )
             for n, i in enumerate(split.held_out)

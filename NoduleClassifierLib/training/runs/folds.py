@@ -40,7 +40,7 @@ class Splitter:
         """Every network of a run. The last one becomes the model."""
         options = self.options
         if options.only_fold is not None and (options.folds == 0 or options.repeats > 1):
-            raise InputError("--only-fold trains one network. Leave out --repeats and --folds 0.")
+            raise InputError("`only_fold` trains one network. Leave out `repeats` and `folds` as 0.")
         if options.folds == 0:
             return [self._split("final", [])]
         splits = [split for repeat in range(options.repeats) for split in self._folds(repeat)]
@@ -57,15 +57,13 @@ class Splitter:
         raise InputError(f"There is no fold {options.only_fold}. Choose one of: {known}.")
 
     def _unseen(self) -> list[int]:
-        return [
-            i for i, one in enumerate(self.records) if one.patient_id.casefold() not in self.seen_patients
-        ]
+        return [i for i, record in enumerate(self.records) if record.patient_id not in self.seen_patients]
 
     def _folds(self, repeat: int) -> list[Split]:
         if not (unseen := self._unseen()):
             raise InputError(
                 "The model to start from has learned from all these patients, so none can test it. "
-                "Give --folds 0 to fine-tune without cross-validation."
+                "Give `folds` as 0 to fine-tune without cross-validation."
             )
         records = [self.records[i] for i in unseen]
         folds = assign_folds(records, self.options.folds, self.options.seed, repeat)
@@ -94,7 +92,7 @@ class Splitter:
         )
         for sides in draws.split(patients, groups=patients):
             if all(
-                (labels[side] == one).sum() >= _FEWEST_FOR_VALIDATION for side in sides for one in classes
+                (labels[side] == label).sum() >= _FEWEST_FOR_VALIDATION for side in sides for label in classes
             ):
                 return [nodules[i] for i in sides[1]]
         return []
@@ -112,7 +110,7 @@ def assign_folds(records: Sequence[Record], count: int | None, seed: int, repeat
     if not 2 <= count <= len(set(patients)):
         raise InputError(
             f"{len(set(patients))} patients cannot be split into {count} folds. "
-            "Give --folds between 2 and the number of patients, or 0 to fit without cross-validation."
+            "Give `folds` between 2 and the number of patients, or 0 to fit without cross-validation."
         )
     folds = np.empty(len(records), int)
     splitter = GroupKFold(count, shuffle=True, random_state=np.random.RandomState([seed, repeat]))

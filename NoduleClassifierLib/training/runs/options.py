@@ -1,11 +1,12 @@
 """The choices that `train` offers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from NoduleClassifierLib.datasets.labels import LabelSource, Ties
+from NoduleClassifierLib.datasets.recognition import KnownPatients
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,7 @@ class Options:
     labels: LabelSource | None = None
     ties: Ties = Ties.DROP
     min_readers: int = 0
-    excluded_patients: Collection[str] = ()
+    excluded: KnownPatients = field(default_factory=KnownPatients)
 
     folds: int | None = None  # 0 only fits
     repeats: int = 1
@@ -32,3 +33,4 @@ class Options:
 
     data_credit: str = ""
     command: str = ""
+    overwrite: bool = False

@@ -1,7 +1,6 @@
 """From a user's options to the data, labels, recipe and networks of a run."""
 
 import hashlib
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,20 +13,18 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource
 from NoduleClassifierLib.datasets.prepared import PreparedSet
+from NoduleClassifierLib.datasets.recognition import KnownPatients
 from NoduleClassifierLib.models.backbones import BACKBONES, backbones_in
 from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.imagenet import load_imagenet
-from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
-from NoduleClassifierLib.preprocessing.slabs import Slabs
+from NoduleClassifierLib.preprocessing.features import Features
+from NoduleClassifierLib.preprocessing.settings import SegmenterInput
 from NoduleClassifierLib.training.architectures import Architecture, find_architecture
-from NoduleClassifierLib.training.classifier.ratings_task import SlabClassification
-from NoduleClassifierLib.training.classifier.task import Classification
-from NoduleClassifierLib.training.recipe import Recipe, find_recipe
+from NoduleClassifierLib.training.recipe import Recipe
 from NoduleClassifierLib.training.runs.fine_tuning import StartingModel
 from NoduleClassifierLib.training.runs.folds import Split, Splitter
 from NoduleClassifierLib.training.runs.options import Options
-from NoduleClassifierLib.training.segmenter.task import Segmentation
-from NoduleClassifierLib.training.task import Task
+from NoduleClassifierLib.training.task import TaskSetup
 
 
 @dataclass(frozen=True)
@@ -43,22 +40,27 @@ class RunPlan:
     @classmethod
     def choose(cls, data: PreparedSet, name: str | None, options: Options) -> Self:
         if options.start_from and options.pretrained:
-            raise InputError("A model to fine-tune brings its own weights. Leave --pretrained out.")
+            raise InputError("A model to fine-tune brings its own weights. Leave `pretrained` out.")
         parent = StartingModel.open(options.start_from) if options.start_from else None
         name, architecture = _choose_architecture(name, parent, options.size)
-        recipe = find_recipe(options.recipe, architecture, fine_tuning=parent is not None)
+        recipe = architecture.find_recipe(options.recipe, fine_tuning=parent is not None)
         recipe = replace(recipe, **options.changes)
-        options = replace(options, excluded_patients=_as_spelled_in(data, options.excluded_patients))
-        records = [record for record in data.records if record.patient_id not in options.excluded_patients]
+        excluded = _patients_in(data, options.excluded)
+        if options.excluded.ids and not excluded:
+            raise InputError(
+                f"{data.folder} has none of the patients to exclude. Check how their IDs are spelled."
+            )
+        options = replace(options, excluded=KnownPatients(frozenset(excluded)))
+        records = [record for record in data.records if record.patient_id not in excluded]
         rule = None
-        if not isinstance(architecture.preprocessing, ClickPatch):
+        if not architecture.is_segmenter:
             source = options.labels or LabelSource.default_for(record.truth for record in records)
             rule = LabelRule(LabelSource(source), options.ties, options.min_readers)
             records = [record for record in records if rule.target(record.truth, soft=recipe.soft_targets)]
         if not records:
             raise InputError(
                 f"{data.folder} has no nodule to train on. A classifier needs a 'label', 'malignancy' or "
-                "'diagnosis' column in the manifest that suits --labels, for patients that are not excluded."
+                "'diagnosis' column in the manifest that suits `labels`, for patients that are not excluded."
             )
         return cls(name, architecture, recipe, rule, replace(data, records=records), parent, options)
 
@@ -67,8 +69,8 @@ class RunPlan:
         return [self.rule.label(record.truth) if self.rule else 0 for record in self.data.records]
 
     @property
-    def seen_patients(self) -> frozenset[str]:
-        return self.parent.patients if self.parent else frozenset()
+    def seen_patients(self) -> KnownPatients:
+        return self.parent.patients if self.parent else KnownPatients()
 
     @cached_property
     def pretrained(self) -> dict[str, Path | None]:
@@ -103,8 +105,10 @@ class RunPlan:
     @cached_property
     def splits(self) -> list[Split]:
         labels = self.labels
-        self._require_classes(set(labels), "The set", "Add some, or choose other --labels.")
-        splits = Splitter(self.data.records, labels, self.recipe, self.options, self.seen_patients).plan()
+        self._require_classes(set(labels), "The set", "Add some, or choose other `labels`.")
+        splits = Splitter(
+            self.data.records, labels, self.recipe, self.options, _patients_in(self.data, self.seen_patients)
+        ).plan()
         for split in splits:
             present = {labels[i] for i in split.learning}
             self._require_classes(
@@ -115,19 +119,16 @@ class RunPlan:
             raise InputError("The held-out nodules are of one class, and test nothing. Choose other folds.")
         return splits
 
-    def task(self, device: torch.device) -> Task:
-        preprocessing = self.architecture.preprocessing
-        if isinstance(preprocessing, ClickPatch):
-            return Segmentation(self.data, preprocessing, device)
-        assert self.rule
-        kind = SlabClassification if isinstance(preprocessing, Slabs) else Classification
-        return kind(self.data, preprocessing, self.rule, self.recipe, device, self.options.seed)
+    def task_setup(self, device: torch.device) -> TaskSetup:
+        return TaskSetup(
+            self.data, self.architecture.preprocessing, self.rule, self.recipe, device, self.options.seed
+        )
 
     def new_network(self, seed: int) -> nn.Module:
         torch.manual_seed(seed)
         network = self._build()
         if self.parent:
-            self.parent.copy_into(network)
+            self.parent.copy_into(network, len(self.classes))
         else:
             load_imagenet(network, self.options.pretrained)
         for backbone in backbones_in(network):
@@ -135,10 +136,14 @@ class RunPlan:
                 backbone.freeze_early_layers()
         return network
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.rule.classes if self.rule else ("background", "nodule")
+
     def _build(self) -> nn.Module:
-        classes = len(self.rule.classes) if self.rule else 2
+        settings = self.architecture.preprocessing
         return self.architecture.build(
-            Blueprint(self.architecture.preprocessing.size, classes, self.recipe.dropout)
+            Blueprint(settings.size, len(self.classes), self.recipe.dropout, preprocessing=settings)
         )
 
     def _require_classes(self, present: set[int | None], part: str, fix: str) -> None:
@@ -151,20 +156,23 @@ def _choose_architecture(
     name: str | None, parent: StartingModel | None, size: int | None
 ) -> tuple[str, Architecture]:
     if parent:
-        own = parent.card.architecture
-        if name not in (None, own) or size not in (None, parent.card.preprocessing.size):
+        network, architecture = parent.network, find_architecture(parent.network.architecture)
+        if name not in (None, network.architecture) or size not in (None, network.preprocessing.size):
             raise InputError(
-                f"'{parent.name}' is a {own} with patches of its own. Leave out --model and --size."
+                f"'{parent.name}' is a {network.architecture} with patches of its own. "
+                "Leave out `model` and `size`."
             )
-        return own, replace(find_architecture(own), preprocessing=parent.card.preprocessing)
+        if network.preprocessing.kind != architecture.preprocessing.kind:
+            raise InputError(f"'{parent.name}' is of an earlier design. It can be used, but not fine-tuned.")
+        return network.architecture, replace(architecture, preprocessing=network.preprocessing)
     if name is None:
-        raise InputError("Name an architecture with --model, or a model to fine-tune with --start-from.")
+        raise InputError("Name an architecture with `model`, or a model to fine-tune with `start_from`.")
     architecture = find_architecture(name)
     if size is None:
         return name, architecture
-    if isinstance(architecture.preprocessing, ClickPatch):
-        raise InputError("The segmenter's patches have one size. Leave --size out.")
-    return name, replace(architecture, preprocessing=replace(architecture.preprocessing, size=size))
+    if isinstance(architecture.preprocessing, SegmenterInput | Features):
+        raise InputError("This architecture's input has one size. Leave `size` out.")
+    return name, replace(architecture, preprocessing=replace(architecture.preprocessing, size=size))  # type: ignore[type-var]
 
 
 def _checksum(file: Path) -> str:
@@ -172,11 +180,6 @@ def _checksum(file: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def _as_spelled_in(data: PreparedSet, patients: Collection[str]) -> set[str]:
-    wanted = {patient.casefold() for patient in patients}
-    found = {record.patient_id for record in data.records if record.patient_id.casefold() in wanted}
-    if wanted and not found:
-        raise InputError(
-            f"{data.folder} has none of the patients to exclude. Check how their IDs are spelled."
-        )
-    return found
+def _patients_in(data: PreparedSet, known: KnownPatients) -> set[str]:
+    """Their IDs, as the set spells them."""
+    return known.among((record.patient_id, record.keys) for record in data.records)

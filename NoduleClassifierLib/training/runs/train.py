@@ -1,6 +1,5 @@
 """`train`: cross-validate by patient, fit on everything, and write a model folder."""
 
-import hashlib
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -11,25 +10,27 @@ from typing import Any
 import torch
 from torch import nn
 
-from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.datasets.prepared import PreparedSet
+from NoduleClassifierLib.datasets.recognition import KnownPatients
 from NoduleClassifierLib.evaluation.metrics import headline_figures
-from NoduleClassifierLib.evaluation.predictions import Prediction, write_predictions
-from NoduleClassifierLib.evaluation.run_record import RunRecord
-from NoduleClassifierLib.inference.bundled import CARD_FILE
-from NoduleClassifierLib.inference.model_card import NETWORK_FILE, ModelCard, write_patients
+from NoduleClassifierLib.evaluation.predictions import Prediction
+from NoduleClassifierLib.evaluation.run_record import OUT_OF_FOLD_FILE, RunRecord, fold_folder
+from NoduleClassifierLib.inference.model_card import NETWORK_FILE, ModelCard, NetworkCard
 from NoduleClassifierLib.reports.csv_file import csv_writer
-from NoduleClassifierLib.storage.files import replacing
+from NoduleClassifierLib.storage.atomic import replacing
 from NoduleClassifierLib.training.cluster import Cluster, join_cluster
-from NoduleClassifierLib.training.runs.cross_validation import CrossValidation, OnProgress, Outcome
+from NoduleClassifierLib.training.model_folder import require_room_for_a_model, retire_model
+from NoduleClassifierLib.training.runs.cross_validation import (
+    CHECKPOINTS,
+    CrossValidation,
+    OnProgress,
+    Outcome,
+)
 from NoduleClassifierLib.training.runs.fold_decisions import FoldDecisions
 from NoduleClassifierLib.training.runs.options import Options
 from NoduleClassifierLib.training.runs.plan import RunPlan
 from NoduleClassifierLib.training.task import Task
-
-PREDICTIONS_FILE = "out-of-fold.csv"
-FOLDS_FOLDER = "folds"
 
 Predict = Callable[[Outcome], list[Prediction]]
 
@@ -42,10 +43,12 @@ def train(
     on_progress: OnProgress = lambda progress: None,
 ) -> ModelCard:
     """Make `out` a model folder. The same call resumes a run that was interrupted."""
-    if (out / CARD_FILE).exists():
-        raise InputError(f"{out} already holds a model. Choose another --out, or delete that folder.")
-    with join_cluster(options.device) as cluster:
+    with join_cluster(options.device) as cluster, cluster.sole_writer(out):
         plan = RunPlan.choose(PreparedSet.open(set_folder), architecture, options)
+        if not options.overwrite:
+            cluster.on_first(
+                lambda: require_room_for_a_model(out, is_resumed=(out / CHECKPOINTS / plan.identity).exists())
+            )
         validation = CrossValidation(plan, cluster, out, on_progress)
         network, outcomes = validation.fit_last()
         return cluster.on_first(lambda: _write_models(plan, validation, cluster, network, outcomes, out))
@@ -76,6 +79,7 @@ def _write_models(
     out: Path,
 ) -> ModelCard:
     """The kept folds' folders, and then the model's, whose card marks the run as finished."""
+    retire_model(out)
     tested = [outcome for outcome in outcomes if outcome.held_out]
     decisions, figures = FoldDecisions(plan, validation.members, outcomes), None
     if plan.rule:
@@ -83,12 +87,12 @@ def _write_models(
     elif tested:
         figures = _write_dice(plan, tested, out)
     for outcome in outcomes[:-1] if plan.options.keep_folds else ():
-        folder = out / FOLDS_FOLDER / outcome.split.name.replace(",", "").replace(" ", "-")
+        folder = fold_folder(out, outcome.split.name)
         with replacing(folder / NETWORK_FILE) as partial:
             shutil.copyfile(validation.kept_network(outcome.split), partial)
         _write_card(decisions, validation, cluster, outcome, None, folder)
     validation.export(network, out / NETWORK_FILE)
-    folds = {"folds": len({one.split.fold for one in tested}), "repeats": plan.options.repeats}
+    folds = {"folds": len({outcome.split.fold for outcome in tested}), "repeats": plan.options.repeats}
     card = _write_card(
         decisions, validation, cluster, outcomes[-1], folds | figures if figures else None, out
     )
@@ -106,13 +110,18 @@ def _write_card(
 ) -> ModelCard:
     plan = decisions.plan
     records = [plan.data.records[i] for i in outcome.split.learning + outcome.split.validation]
-    write_patients(folder, plan.seen_patients | {record.patient_id for record in records})
+    ids, keys = zip(*((record.patient_id, record.keys) for record in records), strict=True)
+    (plan.seen_patients | KnownPatients(frozenset(ids), frozenset().union(*keys))).write(folder)
     calibration, decision = decisions.decide(outcome) if plan.rule else (None, None)
     card = ModelCard(
         architecture=plan.name,
-        preprocessing=plan.architecture.preprocessing,
-        classes=list(plan.rule.classes if plan.rule else ("background", "nodule")),
-        members=list(validation.members),
+        networks=[
+            NetworkCard(
+                plan.name, NETWORK_FILE, plan.name, plan.architecture.preprocessing, list(validation.members)
+            )
+        ],
+        classes=list(plan.classes),
+        limits=plan.architecture.limits,
         label_meaning=plan.rule.meaning if plan.rule else "Outlines the nodule under a click.",
         calibration=calibration,
         decision=decision,
@@ -125,7 +134,6 @@ def _write_card(
             **_describe(plan, cluster),
         },
         cross_validation=figures,
-        checksums={NETWORK_FILE: hashlib.sha256((folder / NETWORK_FILE).read_bytes()).hexdigest()},
     )
     card.write(folder)
     return card
@@ -147,16 +155,15 @@ def _write_record(
         validation.parameters,
         _describe(plan, cluster),
         {outcome.split.name: outcome.history for outcome in outcomes},
-        [one for outcome in outcomes if outcome.held_out for one in predict(outcome)],
+        [made for outcome in outcomes if outcome.held_out for made in predict(outcome)],
     )
-    if record.predictions:
-        write_predictions(out / PREDICTIONS_FILE, record.predictions, record.classes)
+
     record.write(out)
     return record
 
 
 def _write_dice(plan: RunPlan, outcomes: Sequence[Outcome], out: Path) -> dict[str, Any]:
-    with csv_writer(out / PREDICTIONS_FILE, ["nodule_id", "patient_id", "repeat", "fold", "dice"]) as write:
+    with csv_writer(out / OUT_OF_FOLD_FILE, ["nodule_id", "patient_id", "repeat", "fold", "dice"]) as write:
         for outcome in outcomes:
             split = outcome.split
             for i, dice in zip(split.held_out, outcome.held_out, strict=True):
@@ -171,7 +178,7 @@ def _describe(plan: RunPlan, cluster: Cluster) -> dict[str, Any]:
         "data": options.data_credit,
         "command": options.command,
         "labels": plan.rule and asdict(plan.rule),
-        "excluded_patients": sorted(options.excluded_patients),
+        "excluded_patients": sorted(options.excluded.ids),
         "started_from": plan.parent and plan.parent.name,
         "started_at_random": [name for name, file in plan.pretrained.items() if file is None],
         "recipe": asdict(plan.recipe),

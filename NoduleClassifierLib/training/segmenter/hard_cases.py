@@ -7,33 +7,42 @@ from torch.nn import functional
 from NoduleClassifierLib.training.augmentation import uniform
 from NoduleClassifierLib.training.scanner_simulation import blur
 
-_CAVITY_HU = -900.0
+_CAVITY_HU, _LUNG_HU = -930.0, -850.0
 
 
 def halo(mask: Tensor) -> Tensor:
     """A mask with the blur around its nodule."""
-    return (3.5 * blur(blur(blur(mask)))).clamp(max=1)
+    return (3 * smoothed(mask)).clamp(max=1)
 
 
-def as_ground_glass(hu: Tensor, cleared: Tensor, mask: Tensor) -> Tensor:
-    """Faint, patchy and with a soft edge. `cleared` is the lung without the nodule."""
-    density = (uniform(0.25, 0.65) * (1 + 0.35 * _patchy(mask.shape))).clamp(0.15, 1)
-    return torch.lerp(hu, cleared + density * blur(hu - cleared), halo(mask))
+def smoothed(voxels: Tensor) -> Tensor:
+    """[..., slice, row, column], blurred along all three."""
+    return blur(blur(voxels).transpose(-3, -2)).transpose(-3, -2)
+
+
+def moved_into(lung: Tensor, hu: Tensor, mask: Tensor) -> Tensor:
+    """The nodule, in other surroundings."""
+    return lung + halo(mask) * (hu - lung).relu()
+
+
+def as_ground_glass(lung: Tensor, hu: Tensor, mask: Tensor) -> Tensor:
+    """Faint, patchy and with a soft edge. The lung's vessels run on through it."""
+    density = (uniform(0.13, 0.6) * (1 + 0.35 * _patchy(mask))).clamp(0.1, 1)
+    haze = density * halo(mask) * blur(hu - _LUNG_HU).relu()
+    return lung + haze * (lung / _LUNG_HU).clamp(0, 1)
 
 
 def with_cavity(hu: Tensor, mask: Tensor) -> Tensor:
-    """Air inside an uneven wall."""
-    inner = functional.avg_pool3d(mask[None], (3, 7, 7), stride=1, padding=(1, 3, 3))[0]
-    cavity = (inner > uniform(0.8, 0.98)) & (_patchy(mask.shape) > uniform(-1.5, 0.3))
+    """Air inside an uneven wall, which may be as thin as a cyst's."""
+    inner = smoothed(smoothed(mask))
+    cavity = (inner > uniform(0.7, 0.99)) & (_patchy(mask) > uniform(-3, 0.3))
     return torch.lerp(hu, hu.clamp(max=_CAVITY_HU), blur(cavity.float()))
 
 
-def with_neighbour(hu: Tensor, mask: Tensor, other_hu: Tensor, other_mask: Tensor) -> Tensor:
-    """A second nodule, unless it would overlap the first."""
-    if (mask * other_mask).max() > 0.25:
-        return hu
-    return hu + halo(other_mask) * (other_hu - hu).relu()
+def calcified(hu: Tensor, mask: Tensor) -> Tensor:
+    return hu + uniform(200, 1300) * smoothed(mask) ** uniform(1, 4)
 
 
-def _patchy(shape: torch.Size) -> Tensor:
-    return functional.interpolate(torch.randn(1, 1, 4, 8, 8), shape, mode="trilinear")[0, 0]
+def _patchy(like: Tensor) -> Tensor:
+    noise = torch.randn(1, 1, 6, 6, 6).to(like.device)
+    return functional.interpolate(noise, like.shape, mode="trilinear")[0, 0]

@@ -1,0 +1,1 @@
+"""From one exam to the next."""

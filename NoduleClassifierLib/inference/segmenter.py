@@ -1,0 +1,139 @@
+"""From a click or a box to an outline: a search for the nodule, and then close looks at it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from scipy import ndimage, special
+
+from NoduleClassifierLib.core.errors import Status
+from NoduleClassifierLib.core.marks import Prompt
+from NoduleClassifierLib.core.nodule import Doubt, Nodule
+from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
+from NoduleClassifierLib.inference.outlines import distances_mm, honouring, with_cavities
+from NoduleClassifierLib.preprocessing.click_cube import HU, ClickCube, resample
+
+_LOOKS_LIKE_A_VESSEL = Doubt(
+    Status.VESSEL, "This looks like a vessel, so no probability is given. If it is a nodule, `confirm` it."
+)
+_CUT_OFF = "The lesion goes on beyond the part that was searched, so it is larger than measured."
+
+
+class Verdict(IntEnum):
+    """What the network takes the clicked place for."""
+
+    NODULE = 0
+    VESSEL = 1
+    NOTHING = 2
+
+
+@dataclass(frozen=True)
+class _Look:
+    chances: Volume  # of nodule, in and just around the clicked part
+    verdicts: Array  # the chance of each `Verdict`
+    core: Array  # the part's centre, or its nearest voxel if that lies outside it
+    span_mm: float
+    is_cut_off: bool
+    is_crowded: bool  # the click lies so deep in tissue that only a wider look tells a mass from the wall
+
+
+@dataclass(frozen=True)
+class CubeSegmenter:
+    """`predict` maps a batch of `ClickCube.cut` to the network's outputs, with ONNX Runtime or with torch."""
+
+    cube: ClickCube
+    predict: Callable[[Array], dict[str, Array]]
+
+    def outline(self, ct: Volume, prompt: Prompt) -> Nodule | None:
+        """The nodule on the CT's axial grid, with a tighter and a looser outline too."""
+        if not (looks := self._looks(ct, prompt)):
+            return None
+        verdicts = np.mean([look.verdicts for look in looks], axis=0)
+        is_nodule = (
+            prompt.confirmed or prompt.include or verdicts[Verdict.NODULE] >= self.cube.least_nodule_chance
+        )
+        if not is_nodule and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]:
+            return None
+        mask, *others = self._masks(ct, looks[-1], prompt)
+        if not mask.any():
+            return None
+        nodule = Nodule(
+            ct.voxels, mask, ct.affine, tuple(others), None if is_nodule else _LOOKS_LIKE_A_VESSEL
+        )
+        return (
+            replace(nodule, is_cut_off=True, remarks=(_CUT_OFF,))
+            if looks[-1].is_cut_off and is_nodule
+            else nodule
+        )
+
+    def _looks(self, ct: Volume, prompt: Prompt) -> list[_Look]:
+        """Close looks are centred on what was found, so that the exact place of the click stops mattering."""
+        if not (first := self._search(ct, prompt)):
+            return []
+        looks = [first]
+        while len(looks) <= 2 or (looks[-1].is_cut_off and len(looks) <= 4):
+            last = looks[-1]
+            voxel_mm = self.cube.close_voxel_mm(last.span_mm * (1.4 if last.is_cut_off else 1))
+            if not (closer := self._look(ct, prompt, last.core, voxel_mm, self.cube.click_tolerance_mm)):
+                break
+            looks.append(closer)
+        return looks
+
+    def _search(self, ct: Volume, prompt: Prompt) -> _Look | None:
+        click = np.array(prompt.position)
+        if prompt.box_mm:
+            return self._look(
+                ct, prompt, click, self.cube.close_voxel_mm(0.85 * max(prompt.box_mm)), min(prompt.box_mm) / 2
+            )
+        found = []
+        for voxel_mm in self.cube.search_mm:
+            look = self._look(ct, prompt, click, voxel_mm, self.cube.click_tolerance_mm)
+            found += [look] if look else []
+            if look and not (look.is_cut_off or look.is_crowded):
+                break
+        return max(
+            found, key=lambda look: look.verdicts[Verdict.NODULE] - 0.3 * look.is_cut_off, default=None
+        )
+
+    def _look(
+        self, ct: Volume, prompt: Prompt, center: Array, voxel_mm: float, tolerance_mm: float
+    ) -> _Look | None:
+        grid = self.cube.grid(center, voxel_mm)
+        cube = self.cube.cut(ct, grid, prompt.include, prompt.exclude)
+        outputs = self.predict(cube[None])
+        chances = special.expit(outputs["logits"][0, 0])
+        parts, _ = ndimage.label(chances >= 0.5)
+        found = np.argwhere(parts)
+        distances = distances_mm(found, grid, center)
+        if distances.min(initial=np.inf) > tolerance_mm:
+            return None
+        nearest = [
+            distances.argmin(),
+            *(distances_mm(found, grid, np.array(click)).argmin() for click in prompt.include),
+        ]
+        part = np.isin(parts, parts[tuple(found[nearest].T)])
+        inside, weights = np.argwhere(part), chances[part] - 0.49
+        middle = np.average(inside, axis=0, weights=weights)
+        core = inside[np.linalg.norm(inside - middle, axis=1).argmin()]
+        rim = ndimage.maximum_filter(part, 5) & (parts == 0)
+        quarter = self.cube.size // 4
+        return _Look(
+            Volume(np.where(part | rim, chances, 0), grid.affine).trimmed(),
+            special.softmax(outputs["verdict_logits"][0]),
+            grid.to_lps(middle if np.abs(core - middle).max() <= 0.5 else core),
+            self.cube.span_mm(inside * voxel_mm, weights),
+            is_cut_off=bool(inside.min() == 0 or inside.max() == self.cube.size - 1),
+            is_crowded=bool(np.mean(cube[HU][(slice(quarter, -quarter),) * 3] > LUNG_BELOW_HU) > 0.6),
+        )
+
+    def _masks(self, ct: Volume, look: _Look, prompt: Prompt) -> list[Array]:
+        region = ct.grid.region([*look.chances.grid.corners(), *prompt.include], 1.5)
+        grid = ct.grid.cropped(region)
+        chances, reach = resample(look.chances, grid), self.cube.tightest_level - 0.5
+        masks = []
+        for tightness in (prompt.tightness, 0.85, -0.85):
+            masks.append(np.zeros(ct.voxels.shape, bool))
+            level = min(0.5 + reach * tightness, 0.9 * chances.max(initial=0)) or 1
+            masks[-1][region] = honouring(with_cavities(chances >= level), grid, prompt)
+        return masks
