@@ -8,8 +8,8 @@ from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
 
 _LEAST_BOX_CONTRAST_HU = 80.0
 _RING_MM = (1.0, 3.5)
-_LEAST_LUNG_IN_RING = 0.1
-_LEAST_MASK_CONTRAST_HU = 45.0
+_LEAST_LUNG_IN_RING = 0.25
+_LEAST_MASK_CONTRAST_HU = 70.0
 
 
 def brightest_part(hu: Array, distances: Array) -> Array:

@@ -51,8 +51,8 @@ class Backbone(nn.Module, ABC):
     def load_imagenet(self, weights: Weights) -> None:
         first = f"{self.first_filters}.weight"
         fitted = self._fit(weights) | {first: self._for_own_channels(weights[first])}
-        own = self.state_dict()
-        self.load_state_dict({name: own[name] if "num_batches" in name else fitted[name] for name in own})
+        ours = self.state_dict()
+        self.load_state_dict({name: ours[name] if "num_batches" in name else fitted[name] for name in ours})
         self.pretrained = True
 
     def freeze_early_layers(self) -> None:
@@ -159,8 +159,8 @@ class Vgg16(Backbone):
         }
         for own, *others in self._DENSE_NAMES:
             theirs = others[0] if "classifier.0.bias" in weights else others[1]
-            renamed[f"{own}.weight"] = weights[f"{theirs}.weight"].flatten(1)
-            renamed[f"{own}.bias"] = weights[f"{theirs}.bias"]
+            renamed[f"{ours}.weight"] = weights[f"{theirs}.weight"].flatten(1)
+            renamed[f"{ours}.bias"] = weights[f"{theirs}.bias"]
         pixels = torch.eye(self._side**2).view(-1, self._side, self._side)
         pooling = functional.adaptive_avg_pool2d(pixels, 7).flatten(1)
         renamed["dense.1.weight"] = (renamed["dense.1.weight"].view(4096, 512, -1) @ pooling.T).flatten(1)

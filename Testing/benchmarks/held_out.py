@@ -1,7 +1,7 @@
-"""Scores each nodule of the stacks with a classifier and a segmenter that never saw its patient.
+"""Scores each nodule of the stacks with a classifier that never saw its patient.
 
-From Testing/: python -m benchmarks.held_out OUT.json MODEL_FOLDER...
-The folders are those of single folds, classifiers and segmenters alike. `benchmarks.model_card` tables OUT.
+From Testing/: python -m benchmarks.held_out OUT.json FOLD_MODEL... Clicks are tried only on the patients that
+the bundled segmenter has not seen either. `benchmarks.model_card` tables OUT.
 """
 
 import json
@@ -17,22 +17,23 @@ from benchmarks.scanners import SCANNERS
 from NoduleClassifierLib import Point
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
-from NoduleClassifierLib.inference.loading import load_classifier, load_segmenter
-from NoduleClassifierLib.inference.model_card import ModelCard, read_patients
+from NoduleClassifierLib.datasets.recognition import KnownPatients
+from NoduleClassifierLib.inference.bundled import SEGMENTER
+from NoduleClassifierLib.inference.loading import load_models
 from NoduleClassifierLib.pipeline import analyse
 from NoduleClassifierLib.processes import core_count, in_processes
+from NoduleClassifierLib.storage.results import finding_document
 from support import DATA
 
 THIN_MM = 1.3
-OTHER_CLICKS, CLICKED_AGAIN_EVERY, RESCANNED_EVERY = 2, 5, 3
+OTHER_CLICKS, CLICKED_AGAIN_EVERY, RESCANNED_EVERY = 2, 3, 2
 
 
 @cache
-def models_blind_to(patient, folders):
-    blind = [folder for folder in folders if patient.casefold() not in read_patients(folder)]
-    (classifier,) = (folder for folder in blind if ModelCard.read(folder).decision)
-    (segmenter,) = set(blind) - {classifier}
-    return classifier, segmenter
+def blind_to(patient, folders):
+    return next(
+        (folder for folder in folders if patient.casefold() not in KnownPatients.read(folder).ids), None
+    )
 
 
 def core_clicks(mask, count):
@@ -45,17 +46,19 @@ def core_clicks(mask, count):
 
 
 def score(number, row, folders):
-    folder, segmenter = models_blind_to(row.text("patient_id"), folders)
-    classifier, (ct, click, mask) = load_classifier(folder), read_row(row)
-    run = partial(analyse, classifier=classifier, segmenter=load_segmenter(segmenter))
+    patient, (ct, click, mask) = row.text("patient_id"), read_row(row)
+    models = load_models(blind_to(patient, folders))
 
-    def answer(scan, roi):
-        finding = run(scan, roi)
-        return finding.to_json() | {"dice": overlap(finding, mask, ct), "slices": None}
+    def answer(scan, mark):
+        finding = analyse(scan, mark, models)
+        return finding_document(finding) | {"dice": overlap(finding, mask, ct), "slices": None}
 
-    decision, slice_mm = classifier.card.decision, ct.grid.spacing[0]
-    result = {"mask": answer(ct, mask), "click": answer(ct, click), "slice_mm": slice_mm}
+    decision, slice_mm = models.classifier.card.decision, ct.grid.spacing[0]
+    result = {"mask": answer(ct, mask), "slice_mm": slice_mm}
     result |= {"threshold": decision.threshold, "diameter_threshold": decision.diameter_mm}
+    if not blind_to(patient, (SEGMENTER,)):
+        return result
+    result["click"] = answer(ct, click)
     if number % CLICKED_AGAIN_EVERY == 0:
         result["other_clicks"] = [answer(ct, other) for other in core_clicks(mask, OTHER_CLICKS)]
     if number % RESCANNED_EVERY == 0 and slice_mm < THIN_MM and LabelRule().label(row.truth()) is not None:
@@ -70,7 +73,7 @@ def score_all(folders, numbered_rows):
 if __name__ == "__main__":
     out, *folders = map(Path, sys.argv[1:])
     rows, results = list(enumerate(read_manifest(DATA / "stacks" / "manifest.csv"))), {}
-    folds = [[own for own in rows if own[1].fold() == fold] for fold in range(10)]
+    folds = [[pair for pair in rows if pair[1].fold() == fold] for fold in range(10)]
     for _, scored in in_processes(partial(score_all, tuple(folders)), folds, core_count()):
         results |= scored
     out.write_text(json.dumps(results))

@@ -3,18 +3,26 @@
 import json
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.scanners import SCANNERS
+from NoduleClassifierLib import NoduleFacts, PatientFacts
+from NoduleClassifierLib.clinical.assessment import assess_nodule
+from NoduleClassifierLib.clinical.lung_rads import lung_rads
+from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
 from NoduleClassifierLib.core.characteristics import SCALES
+from NoduleClassifierLib.core.finding import ModelInfo
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource
 from NoduleClassifierLib.datasets.manifest import read_manifest
 from NoduleClassifierLib.evaluation import metrics
 from NoduleClassifierLib.evaluation.predictions import DIAMETER, MODEL, Prediction, Subject
 from NoduleClassifierLib.evaluation.tables import figure_cells, markdown_table
 from NoduleClassifierLib.inference.model_card import Decision
+from NoduleClassifierLib.storage.results import case_from
 from support import DATA
 
 MEDIAN, SEVERAL = LabelRule(), LabelRule(min_readers=3)
@@ -42,6 +50,10 @@ def click(row):
     return RESULTS[row.nodule_id]["click"]
 
 
+def clicked(rows):
+    return [row for row in rows if "click" in RESULTS[row.nodule_id]]
+
+
 def show(headings, lines):
     print(markdown_table(headings, [list(map(str, line)) for line in lines]), end="\n\n")
 
@@ -53,14 +65,14 @@ def beside_diameter(name, group, names):
 
 
 def headline(rows):
-    scored = [row for row in rows if click(row)["probability"] is not None]
+    scored = [row for row in clicked(rows) if click(row)["probability"] is not None]
     groups = {
         "all": predictions(rows),
         "3+ readers": predictions(rows, SEVERAL),
         "mode, ties dropped": predictions(rows, LabelRule(LabelSource.MODE)),
         "folds 3 to 9": predictions([row for row in rows if row.fold() > 2]),
-        "all, from a click": predictions(rows, answer=click),
-        "3+ readers, from a click": predictions(rows, SEVERAL, click),
+        "the segmenter's unseen patients": predictions(clicked(rows)),
+        "the same, from a click": predictions(clicked(rows), answer=click),
         "those that a click scores": predictions(scored),
         "the same, from the click": predictions(scored, answer=click),
     }
@@ -89,7 +101,10 @@ def subgroups(rows):
     show(
         ["", "Benign, malignant", "AUC", "Diameter", "Dice"],
         [
-            [*beside_diameter(name, predictions(own), ("auc",)), f"{mean_of(map(click, own), 'dice'):.2f}"]
+            [
+                *beside_diameter(name, predictions(own), ("auc",)),
+                f"{mean_of(map(click, clicked(own)), 'dice'):.2f}",
+            ]
             for name, own in groups.items()
         ],
     )
@@ -127,6 +142,7 @@ def diagnoses(rows):
 
 
 def ranges(rows):
+    rows = clicked(rows)
     answers = {row.nodule_id: click(row) for row in rows if click(row)["probability"] is not None}
     scored = predictions([row for row in rows if row.nodule_id in answers], answer=click)
     ends = [
@@ -149,22 +165,60 @@ def characteristics(rows):
     for name, scale in SCALES.items():
         said = np.array([scale.word_of(row.truth().characteristics[name]) for row in rows])
         cells = [name, f"{max(np.mean(said == word) for word in scale.words):.1%}"]
-        for source in ("mask", "click"):
-            found = [RESULTS[row.nodule_id][source]["characteristics"].get(name, {}) for row in rows]
+        for source in ("click", "mask"):
+            found = [
+                RESULTS[row.nodule_id].get(source, {}).get("characteristics", {}).get(name, {})
+                for row in rows
+            ]
             words = np.array([own.get("value", "") for own in found])
             cells.append(f"{np.mean((words == said)[words != '']):.1%}" if any(words) else "left out")
-        recalls = (
-            f"{word} {np.mean(words[said == word] == word):.0%}" for word in dict.fromkeys(scale.words)
-        )
-        lines.append([*cells, ", ".join(recalls)])
-    show(["", "Constant guess", "From a mask", "From a click", "Found from a click"], lines)
+        recalls = {word: np.mean(words[(said == word) & (words != "")] == word) for word in scale.words}
+        found = ", ".join(f"{word} {share:.0%}" for word, share in recalls.items())
+        lines.append([*cells, f"{np.mean(list(recalls.values())):.1%}", found])
+    show(["", "Constant guess", "From a click", "From a mask", "Balanced", "Found from a mask"], lines)
+
+
+def one_reader(rows):
+    """Each of four readers in turn, where that reader did not say 3."""
+    calls, scores = [], defaultdict(list)
+    for row in (row for row in rows if len(row.truth().ratings) == 4):
+        for n, rating in enumerate(ratings := row.truth().ratings):
+            if rating != 3:
+                calls.append(rating > 3)
+                scores["model"].append(RESULTS[row.nodule_id]["mask"]["probability"] or 0)
+                scores["the other three"].append(np.delete(ratings, n).mean())
+                scores["diameter"].append(size(row))
+    show(
+        [f"{len(calls)} calls", "AUC"],
+        [[name, f"{roc_auc_score(calls, values):.3f}"] for name, values in scores.items()],
+    )
+
+
+def categories(rows):
+    """Baseline Lung-RADS from the predicted type, against that from the readers' type."""
+    patient, pairs = PatientFacts("lung-rads", baseline=True), []
+    for row in rows:
+        stored = {"format_version": 1, "model": vars(ModelInfo("", "", True, "", "")), "patient": {}}
+        (finding,) = case_from(
+            stored | {"nodules": [RESULTS[row.nodule_id]["mask"] | {"slices": []}]}
+        ).findings
+        if finding.probability is not None:
+            finding = replace(finding, facts=NoduleFacts(benign_pattern=False))
+            kind = SCALES["texture"].word_of(row.truth().characteristics["texture"])
+            told = lung_rads(RuleInputs.of(finding).as_type(kind), patient).result
+            pairs.append((assess_nodule(finding, patient).guideline.result, told))
+    given = [ours == told for ours, told in pairs if ours]
+    print(
+        f"Asks about {1 - len(given) / len(pairs):.1%} of {len(pairs)}; "
+        f"of the rest, {np.mean(given):.1%} agree\n"
+    )
 
 
 def clicks(rows):
     for source in ("mask", "click"):
-        statuses = [RESULTS[row.nodule_id][source]["status"] for row in rows]
+        statuses = [result[source]["status"] for result in RESULTS.values() if source in result]
         print(source, {status: statuses.count(status) for status in set(statuses)})
-    print(f"Dice {mean_of(map(click, rows), 'dice'):.3f}")
+    print(f"Dice {mean_of(map(click, clicked(rows)), 'dice'):.3f}")
     again = [[own["click"], *own["other_clicks"]] for own in RESULTS.values() if "other_clicks" in own]
     chances = np.array([[answer["probability"] for answer in own] for own in again], float)
     steady = (np.ptp(chances, axis=1) <= 0.05) | np.isnan(chances).all(axis=1)
@@ -190,7 +244,7 @@ def scanners(rows):
 def sizes(rows):
     lines = []
     for source in ("mask", "click"):
-        answers = [(row, RESULTS[row.nodule_id][source]) for row in rows]
+        answers = [(row, RESULTS[row.nodule_id][source]) for row in rows if source in RESULTS[row.nodule_id]]
         offsets = [own["long_axis_mm"] - size(row) for row, own in answers if own["long_axis_mm"]]
         lines.append([source, *(f"{mm:+.2f}" for mm in np.quantile(offsets, [0.5, 0.05, 0.95]))])
     show(["Long axis less diameter_mm", "Median", "5%", "95%"], lines)
@@ -202,5 +256,16 @@ def mean_of(answers, key):
 
 if __name__ == "__main__":
     RESULTS = json.loads(Path(sys.argv[1]).read_text())
-    for table in (headline, subgroups, diagnoses, ranges, characteristics, clicks, scanners, sizes):
+    for table in (
+        headline,
+        subgroups,
+        diagnoses,
+        ranges,
+        characteristics,
+        one_reader,
+        categories,
+        clicks,
+        scanners,
+        sizes,
+    ):
         table(read_manifest(DATA / "stacks" / "manifest.csv"))

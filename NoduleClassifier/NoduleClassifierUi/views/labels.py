@@ -87,7 +87,7 @@ def slice_in_view(finding: Finding, view_to_lps: Array) -> SliceScore | None:
     center = finding.outline.grid.corners().mean(0)
     z = center[2] + (origin - center) @ normal / normal[2]
     reach = finding.outline.grid.spacing[0] / 2
-    return next((own for own in finding.slices if -reach <= z - own.position_mm < reach), None)
+    return next((score for score in finding.slices if -reach <= z - score.position_mm < reach), None)
 
 
 def _style(text: Any, size: int) -> None:

@@ -27,13 +27,13 @@ class LidcNodule:
     @property
     def truth(self) -> Truth:
         rated = self.annotations[0].ratings
-        ratings = {name: tuple(one.ratings[name] for one in self.annotations) for name in rated}
+        ratings = {name: tuple(reading.ratings[name] for reading in self.annotations) for name in rated}
         return Truth(ratings=ratings.pop("malignancy"), characteristics=ratings)
 
 
 def find_nodules(scan: AnnotatedScan) -> list[LidcNodule]:
     """From the feet up."""
-    groups = sorted(_group(scan), key=lambda group: fmean(one.points[:, 0].mean() for one in group))
+    groups = sorted(_group(scan), key=lambda group: fmean(reading.points[:, 0].mean() for reading in group))
     return [_consensus(group, scan.pixel_mm) for group in groups]
 
 
@@ -47,9 +47,9 @@ def _group(scan: AnnotatedScan) -> list[list[Annotation]]:
         return []
     trees = [KDTree(annotation.points) for annotation in annotations]
     gaps = np.full((len(trees), len(trees)), np.inf)
-    for (a, one), (b, other) in combinations(enumerate(trees), 2):
-        if np.maximum(one.mins - other.maxes, other.mins - one.maxes).max() <= reach:
-            gaps[a, b] = one.query(other.data, distance_upper_bound=reach + 1)[0].min()
+    for (a, tree), (b, other) in combinations(enumerate(trees), 2):
+        if np.maximum(tree.mins - other.maxes, other.mins - tree.maxes).max() <= reach:
+            gaps[a, b] = tree.query(other.data, distance_upper_bound=reach + 1)[0].min()
     while True:
         count, group = connected_components(gaps <= reach, directed=False)
         reach *= _SHRINK
@@ -61,14 +61,17 @@ def _consensus(group: list[Annotation], pixel_mm: float) -> LidcNodule:
     points = np.vstack([annotation.points for annotation in group])
     corner = points.min(0)
     votes = sum(_fill(annotation, corner, points.max(0) - corner + 1).astype(int) for annotation in group)
-    longest = [max(distance.pdist(one.pixels).max(initial=0) for one in own.contours) for own in group]
+    longest = [
+        max(distance.pdist(contour.pixels).max(initial=0) for contour in reading.contours)
+        for reading in group
+    ]
     return LidcNodule(group, corner, 2 * np.asarray(votes) >= len(group), round(fmean(longest) * pixel_mm, 3))
 
 
 def _fill(annotation: Annotation, corner: Array, shape: Array) -> Array:
     """A contour's own pixels lie outside the nodule, a hole's too."""
     mask = np.zeros(shape, bool)
-    for contour in sorted(annotation.contours, key=lambda one: one.is_hole):
+    for contour in sorted(annotation.contours, key=lambda contour: contour.is_hole):
         plane, outline = mask[contour.slice_index - corner[0]], contour.pixels - corner[1:]
         low, high = outline.min(0), outline.max(0)
         box = plane[low[0] : high[0] + 1, low[1] : high[1] + 1]

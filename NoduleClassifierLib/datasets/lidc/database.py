@@ -35,8 +35,8 @@ class Annotation:
     @cached_property
     def points(self) -> Array:
         """[point, slice/row/column]"""
-        pixels = [one.pixels for one in self.contours]
-        slices = np.repeat([one.slice_index for one in self.contours], list(map(len, pixels)))
+        pixels = [contour.pixels for contour in self.contours]
+        slices = np.repeat([contour.slice_index for contour in self.contours], list(map(len, pixels)))
         return np.column_stack([slices, np.vstack(pixels)])
 
 
@@ -80,10 +80,10 @@ def read_scans(patients: list[str]) -> Iterator[AnnotatedScan]:
         annotations: dict[int, Annotation] = {}
         for number, z, text, inclusion, *ratings in contours.pop(scan, ()):
             pixels = np.fromstring(text.replace("\n", ","), int, sep=",").reshape(-1, 2)[:, ::-1]
-            own = annotations.setdefault(
+            annotation = annotations.setdefault(
                 number, Annotation(number, dict(zip(_RATED, ratings, strict=True)), [])
             )
-            own.contours.append(Contour(int(np.abs(slice_z - z).argmin()), pixels, not inclusion))
+            annotation.contours.append(Contour(int(np.abs(slice_z - z).argmin()), pixels, not inclusion))
         yield AnnotatedScan(patient, uid, thickness, pixel, slice_z, list(annotations.values()))
 
 
