@@ -25,7 +25,8 @@ class NoduleClassifier(ScriptedLoadableModule):
         parent.dependencies = ["Markups", "Models", "SegmentEditor", "Segmentations"]
         parent.contributors = ["The NoduleClassifier project"]
         parent.helpText = _(
-            "Choose a chest CT and click a lung nodule. It is outlined and measured, and each of its slices "
+            "Choose a chest CT, and find its nodules or click one. "
+            "Each is outlined and measured, and each of its slices "
             "is tinted by the chance that radiologists would rate it malignant. Add facts about the patient "
             "for Brock's risk, Lung-RADS or Fleischner, and export a report and DICOM objects. "
             "Ctrl-click to correct an outline. "

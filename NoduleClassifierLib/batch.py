@@ -11,10 +11,10 @@ from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Finding
-from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
-from NoduleClassifierLib.datasets.row_runner import require_marks, resume_rows
+from NoduleClassifierLib.datasets.row_marks import read_row_mark, require_marks
+from NoduleClassifierLib.datasets.row_runner import resume_rows
 from NoduleClassifierLib.imaging.nifti import is_unedited
 from NoduleClassifierLib.imaging.volume_files import write_mask
 from NoduleClassifierLib.inference.loading import ModelName, Models, load_models
@@ -44,6 +44,7 @@ def run_batch(
     Earlier results and masks stay as they are until all rows are done. The same call resumes.
     """
     require_marks(rows, source)
+    rows = [row for row in rows if not row.is_empty_search]
     mask_files = [masks / _mask_name(row) for row in rows if masks and not row.fault]
     _protect_inputs(rows, [out, *mask_files])
     models = load_models(model, segmenter)
@@ -60,10 +61,9 @@ def run_batch(
             unfinished, new_masks = workspace(out, "batch"), masks and workspace(masks / out.name, "masks")
         results = resume_rows(
             rows,
-            source,
-            partial(_score, model, segmenter, new_masks),
+            partial(_score, source, model, segmenter, new_masks),
             Journal(unfinished),
-            (models.info, masks),
+            (source, models.info, masks),
             workers=workers,
             on_row=on_row,
             is_kept=lambda row, cells: (
@@ -100,7 +100,7 @@ def _write_table(
 
 
 def _require_ours(table: Path, masks: Sequence[Path]) -> None:
-    if os.path.lexists(table) and not is_signed_table(table):
+    if os.path.lexists(table) and not is_signed_table(table, ("nodule_id", "status")):
         raise not_ours(table, "is not as a batch wrote it")
     for mask in masks:
         if os.path.lexists(mask) and not is_unedited(mask):
@@ -108,10 +108,15 @@ def _require_ours(table: Path, masks: Sequence[Path]) -> None:
 
 
 def _score(
-    model: ModelName, segmenter: ModelName | None, masks: Path | None, row: Row, ct: Scan, mark: Mark
+    source: MarkSource | None,
+    model: ModelName,
+    segmenter: ModelName | None,
+    masks: Path | None,
+    row: Row,
+    ct: Scan,
 ) -> dict[str, Any]:
     models = load_models(model, segmenter)
-    finding = analyse(ct, mark, models)
+    finding = analyse(ct, read_row_mark(row, source, ct), models)
     if masks and finding.outline:
         write_mask(finding.outline, ct.grid, masks / _mask_name(row))
     return finding_cells(finding, models.info) | {"has_mask": finding.outline is not None}
@@ -134,7 +139,7 @@ def _mask_name(row: Row) -> str:
 
 def _protect_inputs(rows: Sequence[Row], outputs: Sequence[Path]) -> None:
     named = {row.path(column) for row in rows for column in ("image", "mask") if row.text(column)}
-    inputs = {_identity(path) for path in (rows[0].manifest, *named)} - {None}
+    inputs = {_identity(path) for path in (*{row.manifest for row in rows}, *named)} - {None}
     for output in outputs:
         if _identity(output) in inputs:
             raise InputError(

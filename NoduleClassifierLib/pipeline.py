@@ -12,6 +12,7 @@ from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
 from NoduleClassifierLib.core.marks import Mark, Mask, Segmenter
 from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM, Measurements, measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
+from NoduleClassifierLib.core.scan_marks import Suggestion, unmarked
 from NoduleClassifierLib.core.volume import Scan, as_position
 from NoduleClassifierLib.inference.loading import Models
 from NoduleClassifierLib.inference.model_card import Limits
@@ -77,6 +78,17 @@ def analyse_block(
     for remark in (*nodule.remarks, *(text for text, applies in cautions.items() if applies)):
         finding = finding.with_remark(remark)
     return finding
+
+
+def analyse_suggestions(
+    ct: Scan, suggestions: Sequence[Suggestion], marked: Sequence[Finding], models: Models
+) -> list[Finding]:
+    """Those that are not marked already."""
+    new = unmarked(suggestions, marked)
+    return [
+        replace(analyse(ct, suggestion.mark(f"Suggestion {n}"), models), finder_score=suggestion.score)
+        for n, suggestion in enumerate(new, 1)
+    ]
 
 
 def compare(ct: Scan, finding: Finding, others: Sequence[Models]) -> Finding:

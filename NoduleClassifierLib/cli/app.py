@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from NoduleClassifierLib.cli import classifying, data, evaluating, training
+from NoduleClassifierLib.cli import classifying, data, evaluating, finding, training
 from NoduleClassifierLib.cli.terminal import EXIT_FAULT, EXIT_REFUSED, with_flags
 from NoduleClassifierLib.core.errors import InputError
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (
     classifying.demo,
+    finding.find,
     classifying.classify,
     classifying.batch,
     classifying.models,

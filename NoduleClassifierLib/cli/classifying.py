@@ -11,12 +11,14 @@ import typer
 from typer import Argument, Option
 
 from NoduleClassifierLib.cli.data import ConfirmOption, SegmenterOption, SourceOption, WorkersOption
+from NoduleClassifierLib.cli.finding import FinderOption, MinScoreOption
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra, with_flags
 from NoduleClassifierLib.core.errors import InputError, LeftOutWarning, Status
 from NoduleClassifierLib.datasets.manifest import read_manifest
 
 if TYPE_CHECKING:
     from NoduleClassifierLib.core.case import Case
+    from NoduleClassifierLib.core.volume import Volume
 
 Model = Annotated[str, Option(metavar="NAME|FOLDER", help="default, tmme, mvcnn, or a model folder.")]
 
@@ -25,25 +27,28 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the phantom and its results go.")] = Path(
         "demo-output"
     ),
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace other files in --out, too.")] = False,
     model: Model = "default",
 ) -> None:
-    """Classify the nodules of a synthetic CT phantom, and write their pictures."""
+    """Find and classify the nodules of a synthetic CT phantom, and write their pictures."""
     from NoduleClassifierLib import api
     from NoduleClassifierLib.imaging.nifti import is_unedited
-    from NoduleClassifierLib.imaging.phantom import NODULES, make_phantom
+    from NoduleClassifierLib.imaging.phantom import make_phantom
     from NoduleClassifierLib.imaging.volume_files import write_volume
     from NoduleClassifierLib.reports.export_folder import require_room
     from NoduleClassifierLib.storage.atomic import require_unused
 
     phantom, phantom_file = make_phantom(), out / "synthetic-phantom.nii"
-    clicks = [api.Point(nodule.center, f"Synthetic {nodule.name.lower()}") for nodule in NODULES]
-    case = api.classify(phantom, *clicks, model=model)
-    if not (phantom_file.exists() and is_unedited(phantom_file) and _holds_only_demo_results(out, case)):
+    case = api.classify(phantom, find=True, model=model)
+    if not (overwrite or (is_unedited(phantom_file) and _holds_results_of(phantom, out))):
         require_unused([phantom_file])
-        require_room(out, [click.name for click in clicks])
+        require_room(out, [finding.name for finding in case.findings])
     api.export(case, phantom, out, overwrite=True)
     write_volume(phantom, phantom_file)
-    print("A synthetic phantom, not a patient: these numbers only show how the product works.\n")
+    print(
+        "A synthetic phantom, not a patient: its nodules were found unaided, "
+        "and these numbers only show how the product works.\n"
+    )
     _report(case, out)
 
 
@@ -52,6 +57,9 @@ def classify(
     point: Annotated[
         list[str] | None, Option(metavar="X,Y,Z", help="A click, in LPS mm. Repeatable.")
     ] = None,
+    find: Annotated[bool, Option("--find", help="Add the finder's suggestions, as unconfirmed.")] = False,
+    min_score: MinScoreOption = None,
+    finder: FinderOption = None,
     include: Annotated[
         list[str] | None,
         Option(metavar="[NODULE:]X,Y,Z", help="A place that belongs to the nodule. Repeatable."),
@@ -108,6 +116,9 @@ def classify(
             ct,
             *points,
             *roi or [],
+            find=find,
+            min_score=min_score,
+            finder=finder,
             series=series,
             model=model,
             compare=compare or [],
@@ -180,11 +191,11 @@ def models(
         print(f"{name}: {card.architecture}. {card.label_meaning}\n  {card.describe_figures()}")
 
 
-def _holds_only_demo_results(out: Path, case: "Case") -> bool:
+def _holds_results_of(ct: "Volume", out: Path) -> bool:
     from NoduleClassifierLib.reports.export_folder import read_case
 
     with suppress(InputError):
-        return [found.name for found in read_case(out).findings] == [found.name for found in case.findings]
+        return bool((scan := read_case(out).scan) and scan.has_voxels_of(ct))
     return False
 
 

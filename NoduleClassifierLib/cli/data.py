@@ -28,6 +28,13 @@ _FAILURES_IN_A_ROW = 3  # then it is the connection or the disk, not one series
 WorkersOption = Annotated[int | None, Option(min=1, help="Processes. By default up to one a core.")]
 SourceOption = Annotated[MarkSource | None, Option("--from", help="By default a row's mask, else its point.")]
 SegmenterOption = Annotated[str | None, Option(metavar="FOLDER", help="A segmenter of your own.")]
+ScansOption = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Whole scans, for a finder. The table then lists their nodules."),
+]
+IgnoreOption = Annotated[
+    Path | None, Option(metavar="TABLE", help="Findings that count as neither hit nor false mark.")
+]
 ConfirmOption = Annotated[
     bool, Option("--confirm", help="All are known nodules, even if one looks like a vessel.")
 ]
@@ -80,10 +87,17 @@ def prepare(
     diagnoses: Annotated[Path | None, Option(metavar="XLS", help="LIDC-IDRI's diagnosis sheet.")] = None,
     segmenter: SegmenterOption = None,
     confirm: ConfirmOption = False,
+    scans: ScansOption = None,
+    ignore: IgnoreOption = None,
+    whole_scans: Annotated[
+        bool, Option("--whole-scans", help="Keep a LIDC-IDRI folder's scans whole, for a finder.")
+    ] = False,
     workers: WorkersOption = None,
 ) -> None:
     """Cut nodules out of their scans, for training."""
-    if source.is_dir():
+    if scans or whole_scans:
+        data, skipped = _prepare_manifest(whole_scan_rows(source, scans, ignore), out, segmenter, workers)
+    elif source.is_dir():
         if label_column:
             raise InputError(f"--label-column is for a manifest, and {source} is a folder. Leave it out.")
         data, skipped = _prepare_lidc(source, out, diagnoses, workers)
@@ -97,15 +111,32 @@ def prepare(
             workers,
         )
     report_skipped(skipped)
+    if kept := [record.findings for record in data.records if record.findings is not None]:
+        print(
+            f"{len(kept)} whole scans have {sum(found.is_nodule for scan in kept for found in scan)} nodules."
+        )
+    nodules = [record for record in data.records if record.findings is None]
     rule = LabelRule(LabelSource.default_for(record.truth for record in data.records))
-    labels = Counter(rule.label(record.truth) for record in data.records)
+    labels = Counter(rule.label(record.truth) for record in nodules)
     patients = {record.patient_id for record in data.records}
     print(
-        f"Wrote {out}: {len(data.records)} nodules of {len(patients)} patients; {labels[0]} benign, "
+        f"Wrote {out}: {len(nodules)} nodules of {len(patients)} patients; {labels[0]} benign, "
         f"{labels[1]} malignant, {labels[None]} undecided or unlabelled."
     )
     if skipped:
         raise typer.Exit(EXIT_INCOMPLETE)
+
+
+def whole_scan_rows(source: Path, scans: Path | None, ignore: Path | None) -> list[Row]:
+    """From a table and a folder of scans, or else from a LIDC-IDRI folder."""
+    if scans:
+        from NoduleClassifierLib.datasets.whole_scans import rows_of_scans
+
+        return rows_of_scans(source, scans, ignore)
+    require_extra("lidc", "pylidc")
+    from NoduleClassifierLib.datasets.lidc.whole_scans import lidc_scan_rows
+
+    return lidc_scan_rows(source)
 
 
 def report_skipped(skipped: Sequence["Skipped"]) -> None:

@@ -10,12 +10,16 @@ from typer import Argument, Option
 from NoduleClassifierLib.cli import training
 from NoduleClassifierLib.cli.data import (
     ConfirmOption,
+    IgnoreOption,
     LabelColumnOption,
+    ScansOption,
     SegmenterOption,
     SourceOption,
     WorkersOption,
     report_skipped,
+    whole_scan_rows,
 )
+from NoduleClassifierLib.cli.finding import evaluate_finder
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.labels import LabelSource, Ties
@@ -51,6 +55,8 @@ def evaluate(
     source: SourceOption = None,
     segmenter: SegmenterOption = None,
     confirm: ConfirmOption = False,
+    scans: ScansOption = None,
+    ignore: IgnoreOption = None,
     labels: Annotated[
         LabelSource | None, Option(help="By default the manifest's own, else the model's.")
     ] = None,
@@ -65,9 +71,32 @@ def evaluate(
     """Accuracy and AUC with intervals, beside diameter alone: of a run, or of a model on new nodules."""
     from NoduleClassifierLib.evaluation.evaluate import evaluate_model, evaluate_run
     from NoduleClassifierLib.evaluation.summary import require_room
+    from NoduleClassifierLib.inference.bundled import CARD_FILE, FINDERS
+    from NoduleClassifierLib.inference.model_card import ModelCard
+    from NoduleClassifierLib.preprocessing.settings import Role
 
     if out and not overwrite:
         require_room(out)
+    if model in FINDERS or (
+        Path(model, CARD_FILE).is_file() and ModelCard.read(Path(model)).role is Role.FINDER
+    ):
+        is_listed = manifest and not (scans or manifest.is_dir())
+        rows = (
+            []
+            if manifest is None
+            else read_manifest(manifest)
+            if is_listed
+            else whole_scan_rows(manifest, scans, ignore)
+        )
+        return evaluate_finder(
+            model,
+            rows,
+            out,
+            overwrite=overwrite,
+            segmenter=segmenter,
+            include_seen=include_seen,
+            workers=workers,
+        )
     if manifest is None:
         if source or labels or ties or min_readers or label_column or include_seen or segmenter or confirm:
             raise InputError(
@@ -95,6 +124,7 @@ def evaluate(
         evaluation.write(out, overwrite=overwrite)
     if evaluation.skipped:
         raise typer.Exit(EXIT_INCOMPLETE)
+    return None
 
 
 def study(

@@ -1,6 +1,6 @@
 """All that the rules say about a case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -47,11 +47,33 @@ def assess(case: Case) -> Assessment:
     if patient.nodule_count and patient.nodule_count < case.nodule_count:  # more have been marked since
         patient = replace(patient, nodule_count=None)
     nodules = tuple(assess_nodule(finding, patient) if finding.size else None for finding in case.findings)
+    return Assessment(
+        nodules, _exam(case.findings, nodules, patient) if patient.guideline == LUNG_RADS else None
+    )
+
+
+def _exam(
+    findings: Sequence[Finding], nodules: Sequence[NoduleAssessment | None], patient: PatientFacts
+) -> Advice:
+    """The suggestions count only where they would raise what the reader's own nodules give."""
+    pairs = zip(findings, nodules, strict=True)
     advice = [
-        (finding.name, (nodule and nodule.guideline) or Advice(rule="it has no measurements"))
-        for finding, nodule in zip(case.findings, nodules, strict=True)
+        (finding, (nodule and nodule.guideline) or Advice(rule="it has no measurements"))
+        for finding, nodule in pairs
     ]
-    return Assessment(nodules, exam_category(advice, patient) if patient.guideline == LUNG_RADS else None)
+    confirmed = [(finding.name, result) for finding, result in advice if not finding.is_unconfirmed]
+    exam = exam_category(confirmed, patient)
+    with_suggestions = exam_category([(finding.name, result) for finding, result in advice], patient)
+    if (with_suggestions.result, with_suggestions.provisional) == (
+        exam.result,
+        exam.provisional,
+    ) and exam.result:
+        return exam
+    return _unconfirmed(with_suggestions) if len(confirmed) < len(advice) else exam
+
+
+def _unconfirmed(advice: Advice) -> Advice:
+    return replace(advice, provisional=True, unconfirmed=True) if advice.result else advice
 
 
 def assessed_json(case: Case, **more: object) -> dict[str, Any]:
@@ -70,12 +92,13 @@ def assess_nodule(finding: Finding, patient: PatientFacts) -> NoduleAssessment:
             nodule.type, nodule.core_mm, None, none, none if guideline else None, None, nodule.known
         )
     risk, reason = brock(nodule, patient)
+    advice = _if_cut_off(_for_each_plausible_type(guideline, nodule, patient), nodule) if guideline else None
     return NoduleAssessment(
         nodule.type,
         nodule.core_mm,
         risk,
         _if_cut_off(reason, nodule),
-        _if_cut_off(_for_each_plausible_type(guideline, nodule, patient), nodule) if guideline else None,
+        _unconfirmed(advice) if advice and finding.is_unconfirmed else advice,
         growth(nodule, finding.facts.earlier) if finding.facts.earlier else None,
         nodule.known,
     )

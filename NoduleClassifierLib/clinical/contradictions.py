@@ -25,6 +25,7 @@ def contradiction(finding: Finding, patient: PatientFacts) -> str:
         "its short axis is longer than its long axis": long and short and short > long and not facts.axes,
         "a new nodule was not on the earlier CT": facts.new
         and (facts.earlier or facts.earlier_category or facts.earlier_type),
+        "the scan is said to have no nodules": patient.no_nodules and not finding.is_unconfirmed,
         "no nodule is new on the first screening CT": facts.new and patient.baseline,
         "a benign pattern rules out further suspicious signs": facts.benign_pattern and facts.suspicious,
         "a nodule like a lymph node is solid and smooth": facts.lymph_node

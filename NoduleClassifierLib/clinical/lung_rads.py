@@ -59,6 +59,8 @@ def exam_category(nodules: Sequence[tuple[str, Advice]], patient: PatientFacts) 
     if patient.incomplete:
         cautions += [f"a nodule is {worst}"] if _rank(worst) >= _rank("4A") else []
         return Advice("0" + modifier, "incomplete, or likely infection", caution="; ".join(cautions))
+    if not nodules and patient.no_nodules:
+        return Advice("1" + modifier, "the reader found no nodule")
     unsettled = [
         (name, advice)
         for name, advice in nodules

@@ -68,7 +68,8 @@ class Advice:
     missing: tuple[str, ...] = ()
     alternatives: dict[str, str] = field(default_factory=dict)  # the result for each plausible type
     caution: str = ""  # where rules disagree; the exam's category repeats it
-    provisional: bool = False  # the result is the least that it can be
+    provisional: bool = False  # it rests on a suggestion, or else is the least that it can be
+    unconfirmed: bool = False  # it rests on a suggestion
 
 
 def ask_for(**facts: object) -> Advice | None:

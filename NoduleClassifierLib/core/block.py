@@ -13,7 +13,7 @@ from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.volume import AIR_HU, Scan, Volume
 
 _CLEAR_OF_GAPS_MM = 10.0
-_HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
+HU_RANGE = (-1024, 3071)  # scanners pad with values far below air
 
 
 class WiderBlockNeeded(Exception):
@@ -31,7 +31,7 @@ class Block:
 
     def axial_hu(self) -> Volume:
         hu = self.ct.voxels if self.ct.voxels.dtype == np.int16 else self.ct.voxels.astype(np.float32)
-        return Volume(np.nan_to_num(hu.clip(*_HU_RANGE), copy=False, nan=AIR_HU), self.ct.affine).axial()
+        return Volume(np.nan_to_num(hu.clip(*HU_RANGE), copy=False, nan=AIR_HU), self.ct.affine).axial()
 
     def require_slices(self, positions: ArrayLike) -> None:
         """Refuse a place that lies in or beside a gap of the scan, or a slice that is partly blank."""

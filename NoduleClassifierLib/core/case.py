@@ -101,9 +101,12 @@ class Case:
 
     @property
     def nodule_count(self) -> int:
-        """Of those that were measured. Two marks on one nodule count once."""
+        """Of those that were measured. Two marks on one nodule count once, and a suggestion not yet."""
         return sum(
-            bool(finding.measurements and not (finding.same_as or finding.is_in_doubt))
+            bool(
+                finding.measurements
+                and not (finding.same_as or finding.is_in_doubt or finding.is_unconfirmed)
+            )
             for finding in self.findings
         )
 

@@ -95,6 +95,7 @@ class PatientFacts(_Facts):
 
     high_risk: bool | None = _yes_or_no()
     cancer_or_immunosuppression: bool | None = _yes_or_no()
+    no_nodules: bool | None = _yes_or_no()  # the reader has read the scan, and found none
 
 
 @dataclass(frozen=True)
@@ -136,10 +137,11 @@ class NoduleFacts(_Facts):
     suspicious: bool | None = _yes_or_no()  # further signs: Lung-RADS 4X
     new: bool | None = _yes_or_no()
     earlier_category: str | None = _choice(*CATEGORIES)
-    earlier_type: str | None = _choice(*TYPES)
 
     axes: tuple[AxisEnds, AxisEnds] | None = None  # where the reader dragged them
     earlier: Earlier | None = None
+    earlier_type: str | None = _choice(*TYPES)
+    accepted: bool | None = _yes_or_no()  # a suggestion of the finder's is a nodule
 
 
 def _allows(rule: Mapping[str, Any], value: Any) -> bool:

@@ -67,6 +67,7 @@ class Finding:
     facts: NoduleFacts = field(default_factory=NoduleFacts)
     position: Position | None = None  # the outline's centre
     same_as: str = ""  # the name of an earlier finding of the case that marks the same nodule
+    finder_score: float | None = None  # if the finder suggested it: how surely it is a nodule
 
     def __post_init__(self) -> None:
         if self.probability is not None and not 0 <= self.probability <= 1:
@@ -94,6 +95,11 @@ class Finding:
         return self.facts.type or (
             PART_SOLID if self.facts.core_mm else predicted.value if predicted else None
         )
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        """Whether it is a suggestion that the reader has not accepted."""
+        return self.finder_score is not None and not self.facts.accepted
 
     @property
     def is_in_doubt(self) -> bool:

@@ -26,6 +26,7 @@ class Nodule:
     affine: Array
     other_masks: tuple[Array, ...] = ()  # where the segmenter drew the outline, other plausible ones
     doubt: Doubt | None = None
+    nodule_chance: float = 1.0  # that this is a nodule, and no vessel or wall, where a segmenter says
     is_cut_off: bool = False  # the nodule goes on beyond its outline
     remarks: tuple[str, ...] = ()  # sentences about the outline, for the reader
 

@@ -115,6 +115,8 @@ class Scan(Protocol):
 
     def crop(self, region: tuple[slice, ...]) -> "Volume": ...
 
+    def whole(self) -> "Volume": ...
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:
@@ -139,6 +141,9 @@ class Volume:
 
     def crop(self, region: tuple[slice, ...]) -> "Volume":
         return Volume(self.voxels[region], self.grid.cropped(region).affine, headers=self.headers)
+
+    def whole(self) -> "Volume":
+        return self
 
     def trimmed(self) -> "Volume":
         """The smallest crop that holds every non-zero voxel. It has no voxels if there is none."""

@@ -7,12 +7,16 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from NoduleClassifierLib.core.characteristics import SCALES
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.yes_no import ANSWERS
 from NoduleClassifierLib.datasets.labels import CLASSES, Truth
 from NoduleClassifierLib.datasets.sheets import read_table
+
+if TYPE_CHECKING:
+    from NoduleClassifierLib.core.scan_marks import KnownFinding
 
 _LABELS = {"0": 0, "1": 1, "false": 0, "true": 1} | {name: n for n, name in enumerate(CLASSES)}
 _KNOWN_COLUMNS = (
@@ -30,6 +34,7 @@ _KNOWN_COLUMNS = (
     "patient_diagnosis",
     "series_uid",
     "confirmed",
+    "findings",
 )
 _WITHOUT_UNDERSCORE = {name.replace("_", ""): name for name in _KNOWN_COLUMNS}
 
@@ -88,6 +93,36 @@ class Row:
             raise self.error(f"'fold' is '{self.text('fold')}'. Give a whole number.")
         return int(self.number("fold"))
 
+    @property
+    def is_whole_scan(self) -> bool:
+        """Such a row lists its scan's findings, as 'nodule X Y Z DIAMETER; other X Y Z', or 'none'."""
+        return bool(self.text("findings"))
+
+    @property
+    def is_empty_search(self) -> bool:
+        """`find` writes such a row for a scan without a suggestion."""
+        return "score" in self.cells and not any(map(self.text, ("score", "mask", "x", "y", "z")))
+
+    def findings(self) -> list["KnownFinding"]:
+        from NoduleClassifierLib.core.scan_marks import KnownFinding  # imports NumPy
+
+        found = []
+        for kind, *numbers in map(
+            str.split, filter(str.strip, self.text("findings").lower().removesuffix("none").split(";"))
+        ):
+            try:
+                x, y, z, size = [*map(float, numbers), 0.0][: max(len(numbers), 4)]
+                found.append(
+                    KnownFinding(
+                        (x, y, z), size if size > 0 else None, {"nodule": True, "other": False}[kind]
+                    )
+                )
+            except (ValueError, KeyError):
+                raise self.error(
+                    "'findings' must read like 'nodule 72 75 -189 21; other 5 3 -90', or 'none'."
+                ) from None
+        return found
+
     def is_confirmed(self) -> bool:
         """Whether the row is known to be a nodule, even if it looks like a vessel or like clear lung."""
         if (answer := ANSWERS.get(self.text("confirmed").lower() or "no")) is None:
@@ -130,8 +165,8 @@ def read_manifest(
     confirm: bool = False,
 ) -> list[Row]:
     (_, names), *lines = read_table(path, "nodule[_ -]?id", "nodule_id")
-    columns = list(map(_column_name, names))
-    labels = _column_name(label_column or "label")
+    columns = list(map(column_name, names))
+    labels = column_name(label_column or "label")
     _check_columns(path, columns, (*required, labels) if label_column else required)
     rows, first_lines = [], dict[str, int]()
     for line, values in lines:
@@ -145,7 +180,7 @@ def read_manifest(
     return rows
 
 
-def _column_name(heading: str) -> str:
+def column_name(heading: str) -> str:
     name = re.sub(r"[\s-]+", "_", heading.strip().lower())
     return _WITHOUT_UNDERSCORE.get(name, name)
 

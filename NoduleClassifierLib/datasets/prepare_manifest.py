@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.measurements import measure
 from NoduleClassifierLib.core.volume import Scan, Volume
 from NoduleClassifierLib.datasets.manifest import Row
 from NoduleClassifierLib.datasets.prepared import PreparedSet, Record, Skipped
 from NoduleClassifierLib.datasets.recognition import keys_of, plain_id
-from NoduleClassifierLib.datasets.row_runner import require_marks, resume_rows
+from NoduleClassifierLib.datasets.row_marks import read_row_mark, require_marks
+from NoduleClassifierLib.datasets.row_runner import resume_rows
+from NoduleClassifierLib.datasets.whole_scans import store_whole_scan
 from NoduleClassifierLib.imaging.ct import read_ct
 from NoduleClassifierLib.inference.bundled import find_segmenter
 from NoduleClassifierLib.inference.loading import ModelName, load_segmenter
@@ -32,13 +33,13 @@ def prepare_manifest(
     on_row: Callable[[], None] = lambda: None,
 ) -> tuple[PreparedSet, list[Skipped]]:
     """Write the set to `out`. Return it with the rows that were left out. The same call resumes."""
-    require_marks(rows, None)
+    if nodules := [row for row in rows if not row.is_whole_scan]:
+        require_marks(nodules, None)
     _require_one_fold_a_patient(rows)
     skipped = []
     with PreparedSet.writing(out) as data:
         for row, result in resume_rows(
             rows,
-            None,
             partial(_store, out, segmenter),
             Journal(data.unfinished),
             (rows[0].label_column, ModelCard.read(find_segmenter(segmenter)).checksums),
@@ -55,9 +56,11 @@ def prepare_manifest(
     return data, skipped
 
 
-def _store(out: Path, segmenter: ModelName | None, row: Row, ct: Scan, mark: Mark) -> dict[str, Any]:
+def _store(out: Path, segmenter: ModelName | None, row: Row, ct: Scan) -> dict[str, Any]:
     patient, truth = row.required("patient_id"), row.truth()
-    nodule = outline_nodule(ct, mark, load_segmenter(segmenter))
+    if row.is_whole_scan:
+        return asdict(store_whole_scan(PreparedSet(out, []), row, ct))
+    nodule = outline_nodule(ct, read_row_mark(row, None, ct), load_segmenter(segmenter))
     others = None
     if row.text("others"):
         labels = read_ct(row.path("others"))

@@ -16,6 +16,7 @@ import numpy as np
 
 from NoduleClassifierLib.core.errors import MALFORMED, PARTIAL_PREFIX, InputError, Status
 from NoduleClassifierLib.core.nodule import Nodule
+from NoduleClassifierLib.core.scan_marks import KnownFinding
 from NoduleClassifierLib.core.volume import Array
 from NoduleClassifierLib.datasets.labels import Truth
 from NoduleClassifierLib.storage.atomic import (
@@ -41,6 +42,7 @@ class Record:
     diameter_mm: float
     content: str  # names the nodule's file, and changes when its voxels do
     keys: tuple[str, ...] = ()  # see `recognition`; release 0.1.0 stored none
+    findings: tuple[KnownFinding, ...] | None = None  # only of a whole scan, whose mask is its lungs
 
 
 class Skipped(NamedTuple):

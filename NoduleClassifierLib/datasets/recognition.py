@@ -68,6 +68,10 @@ def keys_of(ct: Scan, outline: Volume, series_uid: str = "") -> tuple[str, ...]:
 
     Two rows that share one are of the same scan, whatever its file format, its axis order or its crop.
     """
+    return (*scan_keys(ct, series_uid), *(f"nodule {value:016x}" for value in _patch_digests(ct, outline)))
+
+
+def scan_keys(ct: Scan, series_uid: str = "") -> tuple[str, ...]:
     uids = {series_uid, ct.headers.series_uid if ct.headers else ""} - {""}
     scan = ct.upright() if isinstance(ct, Volume) else ct
     depth, rows, columns = scan.grid.shape
@@ -75,7 +79,7 @@ def keys_of(ct: Scan, outline: Volume, series_uid: str = "") -> tuple[str, ...]:
     keys = [series_key(uid) for uid in sorted(uids)]
     if _is_noisy(middle[:, rows // 3 : 2 * rows // 3 + 1, columns // 3 : 2 * columns // 3 + 2]).any():
         keys.append(f"scan {hashlib.sha256(middle.tobytes()).hexdigest()[:16]}")
-    return (*keys, *(f"nodule {value:016x}" for value in _patch_digests(ct, outline)))
+    return tuple(keys)
 
 
 def _patch_digests(ct: Scan, outline: Volume) -> list[int]:

@@ -1,4 +1,4 @@
-"""Doing something with the CT and the mark of each row of a manifest: on all cores, scan by scan."""
+"""Doing something with the CT of each row of a manifest: on all cores, scan by scan."""
 
 import math
 from collections import defaultdict
@@ -8,17 +8,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from NoduleClassifierLib.core.errors import InputError, Status, WriteError
-from NoduleClassifierLib.core.marks import Mark, Point
 from NoduleClassifierLib.core.volume import Scan
-from NoduleClassifierLib.datasets.manifest import MarkSource, Row
+from NoduleClassifierLib.datasets.manifest import Row
 from NoduleClassifierLib.imaging.ct import open_ct
-from NoduleClassifierLib.imaging.mark_files import read_marks
 from NoduleClassifierLib.imaging.volume_files import is_volume_file
 from NoduleClassifierLib.processes import core_count, in_processes
 from NoduleClassifierLib.storage.journal import Journal, file_states, resume, work_key
 
 Result = TypeVar("Result")
-Work = Callable[[Row, Scan, Mark], Result]  # it travels to other processes, so it must pickle
+Work = Callable[[Row, Scan], Result]  # it travels to other processes, so it must pickle
 
 _ROWS_WORTH_A_PROCESS = 16
 _ROWS_A_JOB = 40  # of one scan; an interruption loses the jobs under way
@@ -27,18 +25,8 @@ _VOXEL_SUFFIXES = (".raw", ".zraw", ".raw.gz")
 _last_scan: dict[Path, Scan | InputError] = {}  # of this process, for its next job
 
 
-def require_marks(rows: Sequence[Row], source: MarkSource | None) -> None:
-    columns = {column for row in rows for column in row.cells}
-    needs = {MarkSource.MASK: {"mask"}, MarkSource.POINT: {"x", "y", "z"}}
-    if not any(needs[kind] <= columns for kind in ([source] if source else MarkSource)):
-        wanted = " or ".join(
-            f"'{','.join(sorted(needs[kind]))}'" for kind in ([source] if source else MarkSource)
-        )
-        raise InputError(f"{rows[0].manifest} marks no nodules. Add {wanted} to its columns.")
-
-
 def run_rows(
-    rows: Sequence[Row], source: MarkSource | None, work: Work[Result], workers: int | None = None
+    rows: Sequence[Row], work: Work[Result], workers: int | None = None
 ) -> Iterator[tuple[Row, Result | InputError]]:
     """Each row with its result, or with why it has none, in any order."""
     yield from ((row, row.error(_fault(row))) for row in rows if _fault(row))
@@ -48,10 +36,15 @@ def run_rows(
         for n in range(0, len(of_scan), _ROWS_A_JOB)
     ]
     if workers is None:
-        workers = min(core_count(), math.ceil(len(rows) / _ROWS_WORTH_A_PROCESS))
+        workers = min(
+            core_count(),
+            math.ceil(
+                sum(_ROWS_WORTH_A_PROCESS if row.is_whole_scan else 1 for row in rows) / _ROWS_WORTH_A_PROCESS
+            ),
+        )
     workers = min(workers, len(jobs)) if len(jobs) > 1 else 0
     try:
-        for of_scan, results in in_processes(partial(_run_job, source, work), jobs, workers):
+        for of_scan, results in in_processes(partial(_run_job, work), jobs, workers):
             yield from zip(
                 of_scan, [results] * len(of_scan) if isinstance(results, InputError) else results, strict=True
             )
@@ -61,7 +54,6 @@ def run_rows(
 
 def resume_rows(
     rows: Sequence[Row],
-    source: MarkSource | None,
     work: Work[dict[str, Any]],
     journal: Journal,
     settings: object,
@@ -74,13 +66,13 @@ def resume_rows(
 
     A row is done again if it failed, or if its cells, its files or the `settings` have changed.
     """
-    keys = dict(_keys(rows, (source, settings)))
+    keys = dict(_keys(rows, settings))
     failures = {}
     for row, result in resume(
         rows,
         lambda row: keys.get(row.line, ""),
         journal,
-        lambda undone: run_rows(list(undone), source, work, workers),
+        lambda undone: run_rows(list(undone), work, workers),
         is_kept,
     ):
         if isinstance(result, InputError):
@@ -121,13 +113,13 @@ def _by_scan(rows: Sequence[Row]) -> list[list[Row]]:
     return list(by_image.values())
 
 
-def _run_job(source: MarkSource | None, work: Work[Result], rows: list[Row]) -> list[Result | InputError]:
+def _run_job(work: Work[Result], rows: list[Row]) -> list[Result | InputError]:
     if (image := rows[0].path("image")) not in _last_scan:
         _last_scan.clear()
         _last_scan[image] = _attempt(open_ct, image)
     if isinstance(ct := _last_scan[image], InputError):
         return [ct] * len(rows)
-    return [_attempt(lambda row: work(row, ct, _read_mark(row, source, ct)), row) for row in rows]
+    return [_attempt(work, row, ct) for row in rows]
 
 
 def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputError:
@@ -146,16 +138,3 @@ def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputE
         return InputError(
             f"NoduleClassifier failed on this row ({type(error).__name__}: {error}).", Status.FAILED
         )
-
-
-def _read_mark(row: Row, source: MarkSource | None, ct: Scan) -> Mark:
-    if source is MarkSource.POINT or (source is None and not row.text("mask")):
-        return Point(row.position(), confirmed=row.is_confirmed())
-    marks = read_marks(row.path("mask"), ct)
-    if len(marks) > 1 and all(map(row.text, "xyz")):
-        marks = [mark for mark in marks if mark.covers(row.position())] or marks
-    if len(marks) > 1:
-        raise row.error(
-            f"{row.text('mask')} marks {len(marks)} nodules. Give x,y,z inside one, or a mask of its of_scan."
-        )
-    return marks[0].changed(confirmed=row.is_confirmed())

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.volume import Scan
 from NoduleClassifierLib.datasets.labels import LabelRule, LabelSource, Ties, Truth
 from NoduleClassifierLib.datasets.manifest import MarkSource, Row
 from NoduleClassifierLib.datasets.prepared import Skipped
 from NoduleClassifierLib.datasets.recognition import KnownPatients, keys_of, series_key
-from NoduleClassifierLib.datasets.row_runner import require_marks, run_rows
+from NoduleClassifierLib.datasets.row_marks import read_row_mark, require_marks
+from NoduleClassifierLib.datasets.row_runner import run_rows
 from NoduleClassifierLib.evaluation.metrics import labelled
 from NoduleClassifierLib.evaluation.predictions import Prediction, Subject
 from NoduleClassifierLib.evaluation.run_record import RUN_FILE, RunRecord
@@ -81,7 +81,7 @@ def evaluate_model(
     rule = replace(rule, ties=ties or rule.ties, min_readers=min_readers)
     scored, skipped = dict[int, _Scored](), []
     unseen = [row for row in rows if row.line not in left_out]
-    for row, result in run_rows(unseen, source, partial(_predict, model, segmenter, rule), workers):
+    for row, result in run_rows(unseen, partial(_predict, source, model, segmenter, rule), workers):
         if isinstance(result, InputError):
             skipped.append(Skipped(row.nodule_id, str(result)))
         else:
@@ -144,9 +144,14 @@ def _truth(row: Row) -> Truth:
 
 
 def _predict(
-    model: ModelName, segmenter: ModelName | None, rule: LabelRule, row: Row, ct: Scan, mark: Mark
+    source: MarkSource | None,
+    model: ModelName,
+    segmenter: ModelName | None,
+    rule: LabelRule,
+    row: Row,
+    ct: Scan,
 ) -> _Scored:
-    models, start = load_models(model, segmenter), time.perf_counter()
+    mark, models, start = read_row_mark(row, source, ct), load_models(model, segmenter), time.perf_counter()
     finding, decision = analyse(ct, mark, models), models.classifier.card.decision
     seconds = time.perf_counter() - start
     if finding.probability is None or finding.measurements is None:

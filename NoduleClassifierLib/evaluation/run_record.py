@@ -13,6 +13,7 @@ from NoduleClassifierLib.storage.documents import from_document, require_version
 
 FORMAT_VERSION = 1
 RUN_FILE, OUT_OF_FOLD_FILE, FOLDS_FOLDER = "run.json", "out-of-fold.csv", "folds"
+SEARCHES_FILE = "searches.json"  # what a finder's run has in place of the first two
 
 
 @dataclass

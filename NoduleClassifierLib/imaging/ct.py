@@ -20,7 +20,7 @@ def read_ct(source: str | PathLike[str], series: str | int | None = None) -> Vol
         series: the number or UID of the one to use, if the folder holds several.
     """
     scan = open_ct(Path(source), series)
-    return scan if isinstance(scan, Volume) else scan.load()
+    return scan.whole()
 
 
 def open_ct(path: Path, series: str | int | None = None) -> "Volume | DicomSeries":

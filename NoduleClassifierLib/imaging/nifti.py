@@ -56,7 +56,7 @@ def write_nifti(volume: Volume, path: Path) -> None:
 
 def is_unedited(path: Path) -> bool:
     """Whether `write_nifti` wrote it. An editor may keep the header, but then the voxels no longer match."""
-    with suppress(InputError), refusing_damage(InputError("")), _open(path, "rb") as file:
+    with suppress(InputError, OSError), refusing_damage(InputError("")), _open(path, "rb") as file:
         signature = Nifti1Header(file.read(_HEADER_BYTES), check=False)["descrip"].item()
         volume = read_nifti(path) if signature.startswith(_WRITER) else None
         return volume is not None and signature == _signature(volume.voxels)

@@ -12,7 +12,7 @@ CARD_FILE = "model.json"
 WEIGHTS = Path(__file__).resolve().parents[1] / "weights"
 SEGMENTER = WEIGHTS / "segmenter"
 CLASSIFIERS = {name: WEIGHTS / name for name in ("default", "tmme", "mvcnn")}
-SEGMENTERS = {"segmenter": SEGMENTER}
+SEGMENTERS, FINDERS = {"segmenter": SEGMENTER}, {"finder": WEIGHTS / "finder"}
 
 
 def find_model(model: str | PathLike[str], bundled: Mapping[str, Path] = CLASSIFIERS) -> tuple[Path, str]:
@@ -33,6 +33,10 @@ def find_model(model: str | PathLike[str], bundled: Mapping[str, Path] = CLASSIF
 
 def find_segmenter(segmenter: str | PathLike[str] | None) -> Path:
     return find_model(segmenter, SEGMENTERS)[0] if segmenter else SEGMENTER
+
+
+def find_finder(finder: str | PathLike[str] | None) -> Path:
+    return find_model(finder, FINDERS)[0] if finder else FINDERS["finder"]
 
 
 def model_checksum(classifier: Path, segmenter: Path = SEGMENTER) -> str:

@@ -5,15 +5,22 @@ from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
-from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.finding import ModelInfo, notice
+from NoduleClassifierLib.core.finding import ModelInfo
 from NoduleClassifierLib.core.marks import Segmenter
-from NoduleClassifierLib.inference.bundled import CARD_FILE, find_model, find_segmenter, model_checksum
+from NoduleClassifierLib.inference.bundled import (
+    CARD_FILE,
+    find_finder,
+    find_model,
+    find_segmenter,
+    model_checksum,
+)
 from NoduleClassifierLib.inference.classifier import Classifier
-from NoduleClassifierLib.inference.model_card import ModelCard, read_classifier_card, reading
+from NoduleClassifierLib.inference.finder import Finder
+from NoduleClassifierLib.inference.model_card import read_card_of, read_classifier_card, reading
 from NoduleClassifierLib.inference.network import Network
 from NoduleClassifierLib.inference.segmenter import CubeSegmenter
 from NoduleClassifierLib.preprocessing.click_cube import ClickCube
+from NoduleClassifierLib.preprocessing.settings import Role
 
 ModelName = str | PathLike[str]  # of a bundled model, or a model folder
 
@@ -30,14 +37,17 @@ class Models:
 def load_models(classifier: ModelName = "default", segmenter: ModelName | None = None) -> Models:
     (folder, name), segmenter_folder = find_model(classifier), find_segmenter(segmenter)
     loaded, outliner = _open_classifier(folder, _card_bytes(folder)), load_segmenter(segmenter)
-    card, checksum = loaded.card, model_checksum(folder, segmenter_folder)
-    info = ModelInfo(name, card.architecture, card.per_slice, notice(card.label_meaning), checksum)
-    return Models(loaded, outliner, info)
+    return Models(loaded, outliner, loaded.card.info(name, model_checksum(folder, segmenter_folder)))
 
 
 def load_segmenter(segmenter: ModelName | None = None) -> Segmenter:
     folder = find_segmenter(segmenter)
     return _open_segmenter(folder, _card_bytes(folder))
+
+
+def load_finder(finder: ModelName | None = None) -> Finder:
+    folder = find_finder(finder)
+    return _open_finder(folder, _card_bytes(folder))
 
 
 def _card_bytes(folder: Path) -> bytes:
@@ -53,12 +63,16 @@ def _open_classifier(folder: Path, card_content: bytes) -> Classifier:
 
 @lru_cache(maxsize=2)
 def _open_segmenter(folder: Path, card_content: bytes) -> Segmenter:
-    card = ModelCard.read(folder)
-    if not card.is_segmenter:
-        raise InputError(f"{folder} holds a classifier, which draws no outline. Choose a segmenter.")
+    card = read_card_of(Role.SEGMENTER, folder)
     settings, run = card.networks[0].preprocessing, Network(folder, card, card.networks[0]).run
     if isinstance(settings, ClickCube):
         return CubeSegmenter(settings, run)
     from NoduleClassifierLib.inference.slab_segmenter import SlabSegmenter
 
     return SlabSegmenter(settings, lambda patches: run(patches)["logits"])
+
+
+@lru_cache(maxsize=1)
+def _open_finder(folder: Path, card_content: bytes) -> Finder:
+    card = read_card_of(Role.FINDER, folder)
+    return Finder(card.networks[0].preprocessing, Network(folder, card, card.networks[0]).run)

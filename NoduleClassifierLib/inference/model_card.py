@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from NoduleClassifierLib.core.characteristics import Agreement
 from NoduleClassifierLib.core.errors import MALFORMED, InputError, Status
+from NoduleClassifierLib.core.finding import ModelInfo, notice
 from NoduleClassifierLib.inference.bundled import CARD_FILE
-from NoduleClassifierLib.preprocessing.settings import KINDS, SegmenterInput
+from NoduleClassifierLib.preprocessing.settings import KINDS, Role, role_of
 from NoduleClassifierLib.storage.atomic import write_json
 from NoduleClassifierLib.storage.documents import from_document, require_version, to_document
 from NoduleClassifierLib.storage.migrations import model_card_from_version_1
@@ -105,12 +106,15 @@ class ModelCard:
         write_json(folder / CARD_FILE, {"format_version": FORMAT_VERSION, **fields})
 
     @property
-    def is_segmenter(self) -> bool:
-        return isinstance(self.networks[0].preprocessing, SegmenterInput)
+    def role(self) -> Role:
+        return role_of(self.networks[0].preprocessing)
 
     @property
     def per_slice(self) -> bool:
         return any(network.preprocessing.per_slice for network in self.networks)
+
+    def info(self, name: str, checksum: str) -> ModelInfo:
+        return ModelInfo(name, self.architecture, self.per_slice, notice(self.label_meaning), checksum)
 
     def describe_figures(self) -> str:
         figures = self.cross_validation
@@ -120,6 +124,8 @@ class ModelCard:
         method = f"out of fold, {repeats}{figures['folds']} folds by patient"
         if figures["folds"] == 1:
             method = "one fold of patients held out"
+        if "mean_sensitivity" in figures:
+            return f"Mean sensitivity {figures['mean_sensitivity']:.3f} ({method})."
         if "mean_dice" in figures:
             return f"Mean Dice {figures['mean_dice']:.3f} ({method})."
         scored = figures["all"]
@@ -129,10 +135,14 @@ class ModelCard:
         )
 
 
-def read_classifier_card(folder: Path) -> ModelCard:
-    if (card := ModelCard.read(folder)).is_segmenter:
-        raise InputError(f"{folder} holds a segmenter, which gives no probability. Choose a classifier.")
+def read_card_of(role: Role, folder: Path) -> ModelCard:
+    if (card := ModelCard.read(folder)).role is not role:
+        raise InputError(f"{folder} holds a {card.role}. Choose a {role}.")
     return card
+
+
+def read_classifier_card(folder: Path) -> ModelCard:
+    return read_card_of(Role.CLASSIFIER, folder)
 
 
 @contextmanager

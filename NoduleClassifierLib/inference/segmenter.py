@@ -59,7 +59,12 @@ class CubeSegmenter:
         if not mask.any():
             return None
         nodule = Nodule(
-            ct.voxels, mask, ct.affine, tuple(others), None if is_nodule else _LOOKS_LIKE_A_VESSEL
+            ct.voxels,
+            mask,
+            ct.affine,
+            tuple(others),
+            None if is_nodule else _LOOKS_LIKE_A_VESSEL,
+            float(verdicts[Verdict.NODULE]),
         )
         return (
             replace(nodule, is_cut_off=True, remarks=(_CUT_OFF,))

@@ -157,7 +157,7 @@ class Vgg16(Backbone):
             for name, tensor in weights.items()
             for stage in ("early", "late")
         }
-        for own, *others in self._DENSE_NAMES:
+        for ours, *others in self._DENSE_NAMES:
             theirs = others[0] if "classifier.0.bias" in weights else others[1]
             renamed[f"{ours}.weight"] = weights[f"{theirs}.weight"].flatten(1)
             renamed[f"{ours}.bias"] = weights[f"{theirs}.bias"]

@@ -14,7 +14,7 @@ _PRIOR_LOGIT = -3.0
 _VERDICTS = 3
 
 
-def _convolution(inputs: int, outputs: int, *, stride: int = 1, depth: int = 3) -> nn.Module:
+def convolution(inputs: int, outputs: int, *, stride: int = 1, depth: int = 3) -> nn.Module:
     return nn.Sequential(
         nn.Conv3d(inputs, outputs, (depth, 3, 3), stride, (depth // 2, 1, 1), bias=False),
         nn.BatchNorm3d(outputs),
@@ -34,13 +34,13 @@ class ClickUNet(nn.Module):
         super().__init__()
         half, quarter, eighth = _WIDTHS
         self.down = nn.ModuleList(
-            nn.Sequential(_convolution(inputs, width, stride=2), _convolution(width, width, depth=depth))
+            nn.Sequential(convolution(inputs, width, stride=2), convolution(width, width, depth=depth))
             for inputs, width, depth in ((_INPUTS, half, 1), (half, quarter, 3), (quarter, eighth, 3))
         )
         self.up = nn.ModuleList(
             nn.ConvTranspose3d(coarse, fine, 2, 2) for coarse, fine in ((eighth, quarter), (quarter, half))
         )
-        self.merge = nn.ModuleList(_convolution(width, width) for width in (quarter, half))
+        self.merge = nn.ModuleList(convolution(width, width) for width in (quarter, half))
         self.to_full_size = nn.ConvTranspose3d(half, _FINE, 2, 2)
         self.voxel = nn.Conv3d(_INPUTS, _FINE, 1)
         self.head = nn.Conv3d(_FINE, 1, 1)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Grid, Position, Volume
 
 HU, INCLUDED, EXCLUDED, ZOOM = range(4)  # the channels
+_VALUES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,11 @@ def sampling(places: Array, step: float, count: int) -> Array:
     return (overlaps / width).astype(np.float32)
 
 
-def resample(volume: Volume, grid: Grid, fill: float = 0.0) -> Array:
-    """From one axial grid to another. Three matrix products are many times as fast as `ndimage`."""
+def resample(volume: Volume, grid: Grid, fill: float = 0.0, *, mean_of_held: bool = False) -> Array:
+    """From one axial grid to another. Three matrix products are many times as fast as `ndimage`.
+
+    A voxel that lies partly beyond the volume is mixed with `fill`, unless it is to be the `mean_of_held`.
+    """
     part = volume.crop(volume.grid.region(grid.corners()))
     if not part.voxels.size:
         return np.full(grid.shape, fill, np.float32)
@@ -75,5 +79,16 @@ def resample(volume: Volume, grid: Grid, fill: float = 0.0) -> Array:
         sampling(first + step * np.arange(wanted), step, count)
         for first, step, wanted, count in zip(firsts, steps, grid.shape, part.voxels.shape, strict=True)
     )
-    values = np.subtract(part.voxels, fill, dtype=np.float32)
-    return rows @ np.tensordot(slices, values, 1) @ columns.T + np.float32(fill)
+    if mean_of_held:
+        slices, rows, columns = (
+            shares / shares.sum(1, keepdims=True).clip(1e-6) for shares in (slices, rows, columns)
+        )
+    # A few slices at a time, so that a whole scan is never held as floating-point numbers.
+    step = max(1, _VALUES_AT_ONCE // part.voxels[0].size)
+    slabs = (
+        np.subtract(part.voxels[k : k + step], fill, dtype=np.float32)
+        for k in range(0, len(part.voxels), step)
+    )
+    return np.tensordot(slices, np.concatenate([rows @ slab @ columns.T for slab in slabs]), 1) + np.float32(
+        fill
+    )

@@ -1,5 +1,6 @@
 """Preprocessing settings, as they travel in a model folder."""
 
+from enum import StrEnum
 from typing import ClassVar, Protocol
 
 from NoduleClassifierLib.core.nodule import Nodule
@@ -9,6 +10,7 @@ from NoduleClassifierLib.preprocessing.click_patch import ClickPatch
 from NoduleClassifierLib.preprocessing.features import Features
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
 from NoduleClassifierLib.preprocessing.pooling import Pooling
+from NoduleClassifierLib.preprocessing.search_grid import SearchGrid
 from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 
@@ -29,8 +31,20 @@ class ClassifierInput(Protocol):
 
 
 SegmenterInput = ClickCube | ClickPatch
-Preprocessing = ClassifierInput | SegmenterInput
+Preprocessing = ClassifierInput | SegmenterInput | SearchGrid
 KINDS: dict[str, type[Preprocessing]] = {
     settings.kind: settings
-    for settings in (Slabs, Features, TmmePatches, MultiViewVolume, ClickCube, ClickPatch)
+    for settings in (Slabs, Features, TmmePatches, MultiViewVolume, ClickCube, ClickPatch, SearchGrid)
 }
+
+
+class Role(StrEnum):
+    CLASSIFIER = "classifier"
+    SEGMENTER = "segmenter"
+    FINDER = "finder"
+
+
+def role_of(settings: Preprocessing) -> Role:
+    if isinstance(settings, SearchGrid):
+        return Role.FINDER
+    return Role.SEGMENTER if isinstance(settings, SegmenterInput) else Role.CLASSIFIER

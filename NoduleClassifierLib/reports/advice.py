@@ -43,7 +43,8 @@ def describe_advice(advice: Advice) -> str:
 def short_advice(advice: Advice) -> str:
     """For a table's cell."""
     if advice.result:
-        return f"at least {advice.result}" if advice.provisional else advice.result
+        prefix = "provisional " if advice.unconfirmed else "at least " if advice.provisional else ""
+        return prefix + advice.result
     return " or ".join(dict.fromkeys(advice.alternatives.values())) or "open"
 
 

@@ -10,6 +10,7 @@ from NoduleClassifierLib.core.volume import Grid, Volume
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.reports.label_layers import label_layers
 from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
+from NoduleClassifierLib.reports.text import title
 
 _TERMINOLOGY = (
     "TerminologyEntry:Segmentation category and type - DICOM master list"
@@ -26,7 +27,7 @@ def write_seg_nrrd(findings: Sequence[Finding], grid: Grid, path: Path) -> None:
     for n, (finding, (region, _), layer) in enumerate(zip(findings, masks, places, strict=True)):
         segment = {
             "ID": f"Nodule_{n + 1}",
-            "Name": finding.name,
+            "Name": title(finding),
             "Layer": layer,
             "LabelValue": n + 1,
             "Color": "{} {} {}".format(*OUTLINE_COLOR),

@@ -44,6 +44,7 @@ def write_case_csv(case: Case, identity: Mapping[str, str], path: Path) -> None:
     rows = [
         {
             "name": finding.name,
+            **({"unconfirmed": finding.is_unconfirmed} if finding.finder_score is not None else {}),
             **finding_cells(finding, case.model),
             **_clinical_cells(nodule, case),
             **identity,
@@ -68,6 +69,7 @@ def _clinical_cells(nodule: NoduleAssessment | None, case: Case) -> dict[str, ob
         "brock_notice": BROCK_NOTICE if nodule.brock_risk is not None else None,
         "guideline": TITLES.get(case.patient.guideline or ""),
         "guideline_result": advice and advice.result,
+        "guideline_provisional": advice and advice.provisional,
         "guideline_rule": advice and (advice.rule if advice.result else describe_advice(advice)),
         "guideline_caution": advice and advice.caution,
         "growth": growth and growth.verdict,

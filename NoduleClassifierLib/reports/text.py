@@ -10,6 +10,7 @@ from NoduleClassifierLib.core.measurements import Measurements
 from NoduleClassifierLib.reports.advice import BROCK_NOTICE, TITLES, advice_lines, describe_advice
 
 NO_SLICE_SCORES = "This model scores the whole nodule, and gives no probability for single slices."
+UNCONFIRMED = "Unconfirmed: this is the finder's suggestion, and no reader has accepted it as a nodule."
 _MEMBERS = {
     "oa": "appearance (OA)",
     "hvv": "voxel values (HVV)",
@@ -82,6 +83,7 @@ def describe_measurements(finding: Finding) -> list[str]:
 def describe_details(finding: Finding, model: ModelInfo) -> list[str]:
     """The lines that go under a nodule's probability, or in its place."""
     lines = [
+        UNCONFIRMED if finding.is_unconfirmed else "",
         describe_classes(finding),
         *describe_measurements(finding),
         finding.message,
@@ -118,11 +120,25 @@ def summary_cells(finding: Finding) -> tuple[str, str, str, str]:
 def describe_case(case: Case) -> str:
     assessment = assess(case)
     parts = [_describe_finding(case, *pair) for pair in zip(case.findings, assessment.nodules, strict=True)]
+    parts = parts or [describe_no_findings(case)]
     if assessment.exam:
         parts.append(f"{TITLES[LUNG_RADS]} of the exam: {describe_advice(assessment.exam)}")
     has_brock = any(nodule and nodule.brock.result for nodule in assessment.nodules)
     footer = f"Model: {case.model.name}. {case.model.notice}" + (f"\n{BROCK_NOTICE}" if has_brock else "")
     return "\n\n".join([*parts, footer])
+
+
+def describe_no_findings(case: Case) -> str:
+    if case.patient.no_nodules:
+        return "The reader found no nodule."
+    return (
+        "No nodule is marked or suggested. That does not show that the scan is clear: "
+        "a search can miss nodules."
+    )
+
+
+def title(finding: Finding) -> str:
+    return f"{finding.name} (unconfirmed)" if finding.is_unconfirmed else finding.name
 
 
 def headline(finding: Finding) -> str:
@@ -132,7 +148,7 @@ def headline(finding: Finding) -> str:
 def _describe_finding(case: Case, finding: Finding, nodule: NoduleAssessment | None) -> str:
     if nodule is None:
         return f"{finding.name}: no result. {finding.message}"
-    advice = [f"{title}: {line}" for title, line in advice_lines(nodule, case.patient).items()]
+    advice = [f"{rule}: {line}" for rule, line in advice_lines(nodule, case.patient).items()]
     slices = [f"z = {score.position_mm:8.2f} mm  {percent(score.probability):>4}" for score in finding.slices]
     details = describe_details(finding, case.model)
-    return "\n  ".join([f"{finding.name}: {headline(finding)}", *details, *advice, *slices])
+    return "\n  ".join([f"{title(finding)}: {headline(finding)}", *details, *advice, *slices])

@@ -1,4 +1,4 @@
-"""Telling a table that `batch` wrote, and that nobody has changed since, from any other."""
+"""Telling a table that `batch` or `find` wrote, and that nobody has changed since, from any other."""
 
 import csv
 import zlib
@@ -15,9 +15,13 @@ def row_checksum(cells: Iterable[object]) -> str:
     return f"c{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
-def is_signed_table(path: Path) -> bool:
+def is_signed_table(path: Path, first_columns: Sequence[str]) -> bool:
     with suppress(OSError, ValueError, csv.Error), path.open(newline="", encoding="utf-8") as file:
         rows = csv.reader(file)
         header: Sequence[str] = next(rows, ())
-        return CHECKSUM_COLUMN in header[-1:] and all(row[-1:] == [row_checksum(row[:-1])] for row in rows)
+        return (
+            tuple(header[: len(first_columns)]) == tuple(first_columns)
+            and CHECKSUM_COLUMN in header[-1:]
+            and all(row[-1:] == [row_checksum(row[:-1])] for row in rows)
+        )
     return False

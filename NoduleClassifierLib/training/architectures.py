@@ -12,16 +12,19 @@ from NoduleClassifierLib.models import mvcnn, tmme
 from NoduleClassifierLib.models.backbones import BACKBONES
 from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.feature_network import FeatureNetwork
+from NoduleClassifierLib.models.finder import FinderUNet
 from NoduleClassifierLib.models.segmenter import ClickUNet
 from NoduleClassifierLib.models.slab_ensemble import SlabEnsemble
 from NoduleClassifierLib.preprocessing.click_cube import ClickCube
 from NoduleClassifierLib.preprocessing.features import Features
 from NoduleClassifierLib.preprocessing.multiview import MultiViewVolume
-from NoduleClassifierLib.preprocessing.settings import Preprocessing, SegmenterInput
+from NoduleClassifierLib.preprocessing.search_grid import SearchGrid
+from NoduleClassifierLib.preprocessing.settings import Preprocessing
 from NoduleClassifierLib.preprocessing.slabs import Slabs
 from NoduleClassifierLib.preprocessing.tmme import TmmePatches
 from NoduleClassifierLib.training.classifier.ratings_task import FeatureClassification, SlabClassification
 from NoduleClassifierLib.training.classifier.task import Classification
+from NoduleClassifierLib.training.finder.task import NoduleFinding
 from NoduleClassifierLib.training.recipe import MVCNN_PAPER, TMME_PAPER, Recipe
 from NoduleClassifierLib.training.segmenter.task import Segmentation
 from NoduleClassifierLib.training.task import Task, TaskSetup
@@ -43,10 +46,6 @@ class Architecture:
     recipe: Recipe
     paper_recipe: Recipe | None = None
     limits: Limits = field(default_factory=Limits)
-
-    @property
-    def is_segmenter(self) -> bool:
-        return isinstance(self.preprocessing, SegmenterInput)
 
     def find_recipe(self, name: str, *, fine_tuning: bool = False) -> Recipe:
         if name == "modern":
@@ -116,11 +115,17 @@ ARCHITECTURES = {
     "mvcnn-inception-resnet": _mvcnn(mvcnn.InceptionResNet),
     "mvcnn-one-view-one-network1": _mvcnn(partial(mvcnn.OneViewOneNetwork, width=1)),
     "mvcnn-one-view-one-network2": _mvcnn(partial(mvcnn.OneViewOneNetwork, width=0.344)),
+    "finder": Architecture(
+        SearchGrid(),
+        FinderUNet,
+        NoduleFinding,
+        Recipe(epochs=60, batch_size=4, learning_rate=4e-3, validation_share=0, patience=None),
+    ),
     "segmenter": Architecture(
         ClickCube(),
         ClickUNet,
         Segmentation,
-        Recipe(epochs=84, batch_size=16, learning_rate=3e-3, validation_share=0, patience=None),
+        Recipe(epochs=76, batch_size=16, learning_rate=3e-3, validation_share=0, patience=None),
     ),
 }
 

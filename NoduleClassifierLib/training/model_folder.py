@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from NoduleClassifierLib.datasets import recognition
-from NoduleClassifierLib.evaluation.run_record import FOLDS_FOLDER, OUT_OF_FOLD_FILE, RUN_FILE
+from NoduleClassifierLib.evaluation.run_record import FOLDS_FOLDER, OUT_OF_FOLD_FILE, RUN_FILE, SEARCHES_FILE
 from NoduleClassifierLib.inference.bundled import CARD_FILE
 from NoduleClassifierLib.storage.atomic import not_ours, require_unused
 
@@ -13,7 +13,7 @@ def require_room_for_a_model(folder: Path, *, is_resumed: bool = False) -> None:
     if (folder / CARD_FILE).exists():
         raise not_ours(folder, "already holds a model")
     if not is_resumed:
-        names = (RUN_FILE, OUT_OF_FOLD_FILE, FOLDS_FOLDER, *recognition.FILES)
+        names = (RUN_FILE, SEARCHES_FILE, OUT_OF_FOLD_FILE, FOLDS_FOLDER, *recognition.FILES)
         require_unused([*(folder / name for name in names), *folder.glob("network*.onnx")])
 
 
@@ -21,5 +21,5 @@ def retire_model(folder: Path) -> None:
     """Before another takes its place, so that none of its figures or folds can pass for the new one's."""
     folds = [card.parent for card in folder.glob(f"{FOLDS_FOLDER}/*/{CARD_FILE}")]
     for model in (*folds, folder) if (folder / CARD_FILE).exists() else ():
-        for name in (CARD_FILE, RUN_FILE, OUT_OF_FOLD_FILE):
+        for name in (CARD_FILE, RUN_FILE, SEARCHES_FILE, OUT_OF_FOLD_FILE):
             (model / name).unlink(missing_ok=True)

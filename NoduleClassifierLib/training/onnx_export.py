@@ -19,12 +19,16 @@ def export_onnx(network: nn.Module, example: Tensor, path: Path) -> None:
     for parameter in network.parameters():
         parameter.data = parameter.data.contiguous()
     batch = torch.cat([example[:1], example[:1]]).cpu().contiguous()  # the exporter fixes a size of 1
+    sides = range(2, batch.dim()) if getattr(network, "takes_any_size", False) else ()
+    free = {0: torch.export.Dim("batch")} | {
+        axis: 8 * torch.export.Dim(f"eighth{axis}", min=2) for axis in sides
+    }
     program = torch.onnx.export(
         network,
         (batch,),
         input_names=["input"],
         output_names=list(network(batch)),
-        dynamic_shapes=({0: torch.export.Dim("batch")},),
+        dynamic_shapes=(free,),
         opset_version=18,
         verbose=False,
     )

@@ -8,24 +8,34 @@ import base64
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from NoduleClassifierLib.core.block import Block, WiderBlockNeeded
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.marks import Mark
+from NoduleClassifierLib.core.scan_marks import Suggestion
+from NoduleClassifierLib.core.volume import Volume
 
+SEARCH_KEY = "search"
 _PREFIX = b"reply "  # the launcher and native libraries may print too
 
 
 @dataclass(frozen=True)
 class Progress:
     stage: str
+    share: float = 0.0  # of a search
 
 
 @dataclass(frozen=True)
 class Scored:
     model: ModelInfo
     finding: Finding
+
+
+@dataclass(frozen=True)
+class Searched:
+    suggestions: list[Suggestion]
+    min_score: float  # the finder's default
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class Failure:
     reason: str
 
 
-Answer = Scored | NeedsWiderBlock | Failure
+Answer = Scored | Searched | NeedsWiderBlock | Failure
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class ModelChoice:
 
     classifier: str = "default"
     segmenter: str = "segmenter"
+    finder: str = field(default="finder", compare=False)  # no finding depends on it
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,25 @@ class Compare(Request):
 
         others = [load_models(other, self.models.segmenter) for other in self.others]
         return Scored(self.scored.model, compare_in_block(self.block, self.scored.finding, others))
+
+
+@dataclass(frozen=True)
+class Search(Request):
+    """The one request that carries the whole scan."""
+
+    ct: Volume
+
+    @property
+    def key(self) -> str:
+        return SEARCH_KEY
+
+    def run(self, report: Callable[[Progress], None]) -> Answer:
+        from NoduleClassifierLib.inference.loading import load_finder, load_segmenter
+        from NoduleClassifierLib.search import search
+
+        finder, segmenter = load_finder(self.models.finder), load_segmenter(self.models.segmenter)
+        found = search(self.ct, finder, segmenter, lambda share: report(Progress(SEARCH_KEY, share)))
+        return Searched(found, finder.settings.min_score)
 
 
 def comparison_key(digest: str) -> str:

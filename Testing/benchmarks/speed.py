@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+
 from benchmarks.speed_inputs import write_manifest, write_scans
 from benchmarks.timing import heading, process, report, seconds
 from NoduleClassifierLib import classify, export, read_ct
@@ -118,7 +120,45 @@ def time_panel(scans, scratch):
     )
 
 
-PARTS = {"python": time_python, "command": time_command_line, "tables": time_tables, "panel": time_panel}
+def time_search(scans, scratch):
+    """Needs `pip install monai`.
+
+    Its LUNA16 detector's network is timed on one patch, and scaled to the scan.
+    """
+    import torch
+    from monai.apps.detection.networks.retinanet_network import RetinaNet, resnet_fpn_feature_extractor
+    from monai.networks.nets import resnet
+
+    backbone = resnet.ResNet(
+        resnet.ResNetBottleneck,
+        [3, 4, 6, 3],
+        resnet.get_inplanes(),
+        n_input_channels=1,
+        conv1_t_stride=(2, 2, 1),
+    )
+    features = resnet_fpn_feature_extractor(backbone, 3, returned_layers=(1, 2))
+    network, patch = RetinaNet(3, 1, 3, features, (16, 16, 8)).eval(), torch.rand(1, 1, 128, 128, 48)
+    with torch.no_grad():
+        a_voxel = seconds(lambda: network(patch), 2) / patch.numel()
+    heading("Cold `find`, against MONAI's network")
+    for slices in (130, 300):
+        grid = read_ct(scans[slices].folder).grid
+        monai = report(
+            f"MONAI, {slices} slices", a_voxel * np.prod(grid.shape) * grid.voxel_mm3 / (0.703**2 * 1.25)
+        )
+        taken = process(COMMAND, "find", scans[slices].plain_folder, "--out", scratch / "found.csv")
+        report(f"`find`, {slices} slices", *taken, against=monai)
+        taken = process(COMMAND, "find", scans[slices].folder, "--out", scratch / "found.csv", repeats=1)
+        report(f"`find`, {slices} slices, 30 nodules", *taken, against=monai)
+
+
+PARTS = {
+    "python": time_python,
+    "search": time_search,
+    "command": time_command_line,
+    "tables": time_tables,
+    "panel": time_panel,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -19,6 +19,7 @@ DIAMETERS_MM = (35, 4, *np.linspace(5, 20, 28))
 class Scan:
     folder: Path
     clicks: list[Point]
+    plain_folder: Path | None  # without the added nodules
 
     @property
     def marks(self):
@@ -34,11 +35,12 @@ def write_scans(scratch):
         ct = Volume(np.empty(grid.shape, np.int16), grid.affine)
         for plane, k, share in zip(ct.voxels, places.astype(int), places % 1, strict=True):
             plane[...] = (1 - share) * real.voxels[k] + share * real.voxels[k + 1]
+        plain = save(ct_slices(ct, signed=True), scratch / f"{count}-plain") if count < 1000 else None
         for click, diameter in zip(clicks, DIAMETERS_MM, strict=True):
             part = ct.crop(grid.region(click.position, diameter))
             depth_mm = diameter / 2 - np.linalg.norm(part.grid.positions() - click.position, axis=-1)
             part.voxels[...] = part.voxels + (30 - part.voxels) * (0.5 + depth_mm / 1.5).clip(0, 1)
-        scans[count] = Scan(save(ct_slices(ct, signed=True), scratch / f"{count}-slices"), clicks)
+        scans[count] = Scan(save(ct_slices(ct, signed=True), scratch / f"{count}-slices"), clicks, plain)
     return scans
 
 

@@ -102,7 +102,7 @@ def test_the_demo_runs_without_torch_and_can_be_repeated(cli, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, env=ascii_terminal, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "synthetic phantom, not a patient" in run.stdout
-    assert len(list(tmp_path.glob("demo-output/*Synthetic*.png"))) == len(NODULES)
+    assert len(list(tmp_path.glob("demo-output/*Suggestion*.png"))) >= len(NODULES)
     assert cli("demo", "--out", tmp_path / "demo-output").code == 0
 
 

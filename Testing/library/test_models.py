@@ -41,7 +41,7 @@ def parameters(name, classes=2):
     return sum(parameter.numel() for parameter in network.parameters())
 
 
-@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if name != "segmenter"])
+@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if name not in ("segmenter", "finder")])
 def test_every_classifier_gives_a_logit_for_each_class(name):
     settings = ARCHITECTURES[name].preprocessing
     patches = torch.from_numpy(settings.cut(ball_nodule(4))).to("meta")

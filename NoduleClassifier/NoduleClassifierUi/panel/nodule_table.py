@@ -6,6 +6,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from NoduleClassifierLib.reports.pictures.colors import SUGGESTION_TEXT_COLOR, as_hex
 from NoduleClassifierLib.reports.text import summary_cells
 from NoduleClassifierUi.scene.entries import Entry
 from NoduleClassifierUi.scene.store import SceneStore
@@ -53,6 +54,11 @@ class NoduleTable:
                     table.setItem(row, column, item)
                 elif item.text() != text:
                     item.setText(text)
+                item.setForeground(
+                    qt.QBrush(qt.QColor(as_hex(SUGGESTION_TEXT_COLOR)))
+                    if entry.note.is_unconfirmed
+                    else qt.QBrush()
+                )
         if table.currentRow() != (row := keys.index(self._chosen) if self._chosen else -1):
             table.setCurrentCell(row, 0)
         table.blockSignals(False)

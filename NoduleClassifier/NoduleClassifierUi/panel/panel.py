@@ -17,16 +17,18 @@ from NoduleClassifierUi.panel.existing_marks import ExistingMarks
 from NoduleClassifierUi.panel.facts_tabs import FactsTabs
 from NoduleClassifierUi.panel.model_chooser import ModelChooser
 from NoduleClassifierUi.panel.nodule_table import NoduleTable
-from NoduleClassifierUi.panel.placing import BOX, POINT, Placing, new_mark
+from NoduleClassifierUi.panel.placing import Placing
 from NoduleClassifierUi.panel.results_text import ResultsText
+from NoduleClassifierUi.panel.review import Review
 from NoduleClassifierUi.panel.slice_chart import SliceChart
 from NoduleClassifierUi.panel.wording import for_the_panel
 from NoduleClassifierUi.scene.export import export
+from NoduleClassifierUi.scene.new_marks import BOX, POINT, new_mark
 from NoduleClassifierUi.scene.nodes import Node, to_ras, views_showing
 from NoduleClassifierUi.scene.sample import add_phantom, use_lung_window
 from NoduleClassifierUi.scene.segment_editing import as_segment, open_segment_editor
 from NoduleClassifierUi.scene.store import SceneStore
-from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading, show_own_marks_of
+from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading, show_own_marks
 from NoduleClassifierUi.timers import later
 from NoduleClassifierUi.views.axes import Axes
 from NoduleClassifierUi.views.overlay import Overlay
@@ -47,6 +49,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self._results, self._models = ResultsText(ui, store, scoring), ModelChooser(ui, self._on_model_chosen)
         self._message, self._is_entered = "", True
         self.corrections = Corrections(ui, store, self._user_action)
+        self._review = Review(ui, store, scoring, self.table, self._user_action)
         store.listeners.append(self._refresh)
         scoring.on_progress = self._results.show_progress
         self._after_import = later(self._choose_displayed_ct)
@@ -63,6 +66,7 @@ class Panel(slicer.util.VTKObservationMixin):
         ui.ctSelector.connect("nodeActivated(vtkMRMLNode*)", self._show_ct)
         ui.clickButton.connect("clicked(bool)", lambda on: self._place(POINT, on))
         ui.boxButton.connect("clicked(bool)", lambda on: self._place(BOX, on))
+        ui.findButton.connect("clicked()", self._on_find)
         ui.sampleButton.connect("clicked()", self._on_sample)
         ui.editButton.connect("clicked()", self._on_edit)
         ui.removeButton.connect("clicked()", self._on_remove)
@@ -104,15 +108,18 @@ class Panel(slicer.util.VTKObservationMixin):
         store, scoring, ui = self.store, self.scoring, self.ui
         if slicer.mrmlScene.IsBatchProcessing():
             return  # its end brings a refresh
+        self._review.follow_search()
         self.table.refresh()
         entry, usable = self.table.chosen, store.ct is not None and not store.problem
         for button, node_class in ((ui.clickButton, POINT), (ui.boxButton, BOX)):
             button.enabled = usable
             button.checked = bool(self.placing.node and self.placing.node.IsA(node_class))
         ui.loadButton.enabled = usable
+        ui.findButton.enabled = usable and not scoring.is_searching
+        self._review.show(entry)
         ui.removeButton.enabled = ui.renameButton.enabled = entry is not None
         ui.editButton.enabled = entry is not None and not entry.waiting
-        ui.exportButton.enabled = store.case is not None and bool(store.entries)
+        ui.exportButton.enabled = store.case is not None and bool(store.entries or store.patient.no_nodules)
         self._models.show(store.models)
         ui.messageLabel.text = for_the_panel(store.problem or self._message)
         if scoring.is_from_another_version and not ui.messageLabel.text:
@@ -132,7 +139,7 @@ class Panel(slicer.util.VTKObservationMixin):
             shown = self.ui.overlayBox.checked
             self.surfaces.show(*self._to_draw())
             self.axes.show(self.table.chosen if shown and self._is_entered else None)
-            show_own_marks_of(self.store.ct if shown else None)
+            show_own_marks([entry.mark.source for entry in self.store.entries if shown])
 
     def _to_draw(self) -> tuple[list[Finding], float]:
         """The findings, and their opacity."""
@@ -200,6 +207,12 @@ class Panel(slicer.util.VTKObservationMixin):
             message = _("'{name}' marks nothing yet. Place a point or add a segment in it.")
             raise InputError(message.format(name=source.node.GetName()))
         self.table.reveal(next((mark for mark in marks if mark.item == source.segment_id), marks[0]).key)
+
+    def _on_find(self) -> None:
+        with self._user_action():
+            self.placing.stop()
+            self._get_ready_to_mark()
+            self.scoring.search()
 
     def _on_sample(self) -> None:
         from NoduleClassifierLib.imaging.phantom import NODULES  # imports SciPy

@@ -6,11 +6,8 @@ from itertools import count
 import slicer
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
+from NoduleClassifierUi.scene.new_marks import POINT, new_mark
 from NoduleClassifierUi.scene.nodes import Node, views_showing
-
-POINT = "vtkMRMLMarkupsFiducialNode"
-BOX = "vtkMRMLMarkupsROINode"
 
 
 class Placing(slicer.util.VTKObservationMixin):
@@ -59,21 +56,3 @@ class Placing(slicer.util.VTKObservationMixin):
         if present:
             slicer.mrmlScene.RemoveNode(node)
         self._on_end(None)
-
-
-def new_mark(node_class: str, name: str) -> Node:
-    node = slicer.mrmlScene.AddNewNodeByClass(node_class, name)
-    node.CreateDefaultDisplayNodes()
-    display = node.GetDisplayNode()
-    # Nothing may cover the nodule.
-    display.SetPointLabelsVisibility(False)
-    display.SetPropertiesLabelVisibility(False)
-    display.SetFillOpacity(0)
-    display.SetGlyphType(display.Cross2D)
-    display.SetGlyphScale(1.5)
-    display.SetSelectedColor(OUTLINE_COLOR)
-    if node_class == POINT:
-        node.SetMaximumNumberOfControlPoints(1)
-    else:
-        display.SetInteractionHandleScale(1.5)
-    return node

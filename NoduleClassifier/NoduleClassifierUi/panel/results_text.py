@@ -29,13 +29,19 @@ class ResultsText:
     def show_progress(self) -> None:
         entries = self._store.entries
         done = sum(not entry.waiting for entry in entries)
-        stage = _STAGES.index(self._scoring.queue.progress.stage)
+        self.ui.retryButton.visible = any(entry.failure for entry in entries)
+        if self._scoring.is_searching:
+            self.ui.progressRow.visible, self.ui.progressBar.maximum = True, 100
+            self.ui.progressBar.value = round(100 * self._scoring.queue.progress.share)
+            self.ui.progressBar.format = _("Searching %p%")
+            return
+        name = self._scoring.queue.progress.stage
+        stage = _STAGES.index(name) if name in _STAGES else 0
         self.ui.progressRow.visible = done < len(entries)
         self.ui.progressBar.maximum = len(_STAGES) * max(len(entries), 1)
         self.ui.progressBar.value = len(_STAGES) * done + stage
         doing = (_("Starting"), _("Outlining"), _("Scoring"))[stage]
         self.ui.progressBar.format = f"{doing} {done + 1}/{len(entries)}"
-        self.ui.retryButton.visible = any(entry.failure for entry in entries)
 
     def show(self, entry: Entry | None) -> NoduleAssessment | None:
         case, finding = self._store.case, entry and entry.finding
@@ -54,7 +60,7 @@ class ResultsText:
         elif entry:
             lines = [entry.failure]
         elif self._store.ct:
-            lines = [_("Press 'Click a nodule' or N, then click inside one in a slice view.")]
+            lines = [_("Press 'Find nodules'. Or press 'Click a nodule' or N, then click inside one.")]
         else:
             lines = [_("Load a chest CT, or press 'Sample' to try a synthetic one.")]
         self.ui.detailsLabel.text = for_the_panel("\n".join(lines))
@@ -79,4 +85,8 @@ class ResultsText:
 def _exam_so_far(case: Case, entries: Sequence[Entry]) -> Advice | None:
     """A mark that has no result yet leaves it provisional."""
     unscored = (Finding(entry.name, Status.FAILED) for entry in entries if not entry.finding)
-    return assess(replace(case, findings=(*case.findings, *unscored))).exam if entries else None
+    return (
+        assess(replace(case, findings=(*case.findings, *unscored))).exam
+        if entries or case.patient.no_nodules
+        else None
+    )

@@ -11,6 +11,8 @@ from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import SIZE_FACTS
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
+from NoduleClassifierLib.core.marks import Mask
+from NoduleClassifierLib.core.volume import as_position
 from NoduleClassifierLib.follow_up.pairing import EarlierExam
 from NoduleClassifierUi.scene.nodes import Node, read_ct
 from NoduleClassifierUi.scene.notes import Note
@@ -55,7 +57,7 @@ def match(exams: Sequence[Exam], failure_of: Callable[[str], str]) -> dict[Node,
             findings, notes = exam.stored.findings if exam.stored else (), exam.reading.notes
             known = {finding.fingerprint.inputs: finding for finding in findings if finding.fingerprint}
             entries = (_entry(mark, notes.get(mark.key, Note()), known, failure_of) for mark in exam.marks)
-            made[ct] = [paired(entry, ct) for entry in entries if not entry.note.removed]
+            made[ct] = [paired(entry, ct) for entry in _listed(list(entries), exam.reading.min_score or 0)]
         return made[ct]
 
     def paired(entry: Entry, ct: Node) -> Entry:
@@ -77,6 +79,26 @@ def match(exams: Sequence[Exam], failure_of: Callable[[str], str]) -> dict[Node,
     return made
 
 
+def _listed(entries: Sequence[Entry], min_score: float) -> list[Entry]:
+    """The reader's nodules, and then the suggestions that are sure enough and not marked already."""
+    kept = [entry for entry in entries if not entry.note.removed]
+    nodules = [entry for entry in kept if not entry.note.is_unconfirmed]
+    outlines = [Mask(entry.finding.outline) for entry in nodules if entry.finding and entry.finding.outline]
+    return nodules + [
+        entry
+        for entry in kept
+        if entry.note.is_unconfirmed
+        and (entry.note.finder_score or 0) >= min_score
+        and not (
+            entry.mark.mark
+            and any(
+                outline.covers(as_position(entry.mark.mark.anchors().reshape(-1, 3).mean(0)))
+                for outline in outlines
+            )
+        )
+    ]
+
+
 def _earlier_exam(reading: StoredReading, model: ModelInfo, finding: Finding) -> EarlierExam:
     ct = read_ct(reading.ct)
     return EarlierExam(Case.of(ct, model, [finding], reading.patient), ct.headers)
@@ -89,7 +111,14 @@ def _entry(
         note = replace(note, facts=replace(note.facts, **dict.fromkeys(SIZE_FACTS)))
     entry = Entry(mark, note)
     if isinstance(mark.block, InputError):
-        return replace(entry, finding=Finding.refused(entry.name, mark.block))
+        return replace(
+            entry,
+            finding=replace(
+                Finding.refused(entry.name, mark.block), facts=note.facts, finder_score=note.finder_score
+            ),
+        )
     if finding := known.get(mark.digest):
-        return replace(entry, finding=replace(finding, name=entry.name, facts=note.facts))
+        return replace(
+            entry, finding=replace(finding, name=entry.name, facts=note.facts, finder_score=note.finder_score)
+        )
     return replace(entry, failure=failure_of(mark.digest))

@@ -25,7 +25,7 @@ def export(store: SceneStore, parent: Path, *, identify: bool) -> str:
     from NoduleClassifierLib.reports.export_folder import write_folder  # not while the panel opens
 
     store.rescan()
-    if not store.case or not store.entries or not all(entry.finding for entry in store.entries):
+    if not store.case or not all(entry.finding for entry in store.entries):
         raise InputError(_("Some nodules have no result yet. Wait for them, try again, or remove them."))
     ct, to_series = read_ct(store.ct), np.linalg.inv(parent_transform(store.ct))
     series = _series(store, Volume(ct.voxels, to_series @ ct.affine))

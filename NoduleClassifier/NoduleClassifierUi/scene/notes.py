@@ -58,3 +58,8 @@ class Note:
     days: int | None = None  # since then
     same_patient: bool = False  # although the two CTs' headers differ
     adjustments: Adjustments = field(default_factory=Adjustments)
+    finder_score: float | None = None  # if the finder suggested it; `removed` then means dismissed
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        return self.finder_score is not None and not self.facts.accepted

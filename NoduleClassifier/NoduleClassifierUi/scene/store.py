@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.finding import ModelInfo
 from NoduleClassifierLib.worker.messages import ModelChoice, Scored
 from NoduleClassifierUi.scene.entries import Entry, Exam, match
 from NoduleClassifierUi.scene.nodes import Node, read_ct
@@ -76,7 +77,8 @@ class SceneStore(slicer.util.VTKObservationMixin):
         self.rescan()
 
     def remove(self, entry: Entry) -> None:
-        if sum(other.mark.source == entry.mark.source for other in self.entries) == 1:
+        is_alone = sum(other.mark.source == entry.mark.source for other in self.entries) == 1
+        if is_alone and entry.note.finder_score is None:  # a dismissed suggestion is remembered
             self.open_reading().remove(entry.mark.source)
         else:
             self.open_reading().note(entry.mark.key, removed=True)
@@ -101,6 +103,11 @@ class SceneStore(slicer.util.VTKObservationMixin):
             others = (finding for finding in kept if finding.fingerprint != fingerprint)
             if any(entry.mark.digest == fingerprint.inputs for entry in self.entries):
                 self.reading.case = Case(scored.model, (*others, scored.finding))
+
+    def begin_case(self, model: ModelInfo) -> None:
+        """So that a scan without a nodule can have a report too."""
+        if not (reading := self.open_reading()).case:
+            reading.case = Case(model, ())
 
     def close(self) -> None:
         self.removeObservers()
@@ -155,7 +162,7 @@ class SceneStore(slicer.util.VTKObservationMixin):
             self._marks |= {place: known.get(place) or current_marks(*place[:2], notes) for place in places}
             exams.append(Exam(reading, [mark for place in places for mark in self._marks[place]], stored))
             if ct is self.ct:
-                self.reading, self.models = reading, reading.models
+                self.reading, self.models = reading, replace(reading.models, finder=self.models.finder)
         return exams
 
     def _assemble_case(self) -> None:
@@ -163,7 +170,9 @@ class SceneStore(slicer.util.VTKObservationMixin):
         self.case = None
         if not (self.reading and (stored := self.reading.case)):
             return
-        digests = {entry.mark.digest for entry in self.entries}
+        removed = {key for key, note in self.reading.notes.items() if note.removed}
+        marks = (mark for place, marks in self._marks.items() if place[0] is self.ct for mark in marks)
+        digests = {mark.digest for mark in marks if mark.key not in removed}
         in_use = tuple(
             found for found in stored.findings if found.fingerprint and found.fingerprint.inputs in digests
         )

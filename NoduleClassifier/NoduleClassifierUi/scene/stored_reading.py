@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
@@ -114,6 +114,15 @@ class StoredReading:
         self._write("Patient", json.dumps(facts.given()))
 
     @property
+    def min_score(self) -> float | None:
+        """From which suggestions are shown. There is none until the CT has been searched."""
+        return float(text) if (text := self._node.GetParameter("MinScore")) else None
+
+    @min_score.setter
+    def min_score(self, score: float) -> None:
+        self._write("MinScore", str(score))
+
+    @property
     def notes(self) -> dict[str, Note]:
         return from_document(self._read("Notes"), dict[str, Note])
 
@@ -200,9 +209,8 @@ class StoredReading:
         self.notes = {key: note for key, note in self.notes.items() if key.startswith(kept)}
 
 
-def show_own_marks_of(ct: Node) -> None:
-    """Hide the marks that the module made on other CTs."""
+def show_own_marks(wanted: Collection[MarkNode]) -> None:
+    """Hide the marks that the module made on other CTs, and suggestions that are not listed."""
     readings = StoredReading.all_in_scene()
-    wanted = [source for reading in readings if ct and reading.ct is ct for source in reading.sources]
     for source in (source for reading in readings for source in reading.sources if source.is_own):
         source.node.SetDisplayVisibility(source in wanted)

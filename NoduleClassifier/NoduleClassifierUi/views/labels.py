@@ -25,7 +25,9 @@ _LONGEST_NAME = 28
 def label_actor(finding: Finding, view_to_lps: Array) -> Any:
     name = finding.name if len(finding.name) <= _LONGEST_NAME else finding.name[: _LONGEST_NAME - 3] + "..."
     lines = [name if finding.probability is None else f"{name}: {percent(finding.probability)}"]
-    if score := slice_in_view(finding, view_to_lps):
+    if finding.is_unconfirmed:
+        lines = [name, _("Accept (A) or dismiss (D)")]
+    elif score := slice_in_view(finding, view_to_lps):
         lines.append(_("This slice: {probability}").format(probability=percent(score.probability)))
     actor = vtk.vtkTextActor()
     # VTK reads text between dollar signs as mathematics, and a bar as a column break.

@@ -76,7 +76,14 @@ class _ViewOverlay:
             corners = np.linalg.solve(to_lps[:3, :3], (finding.outline.grid.corners() - to_lps[:3, 3]).T).T
             low, high = np.maximum(corners.min(0)[:2], 0), np.minimum(corners.max(0)[:2], view)
             if corners[:, 2].min() <= 0 < corners[:, 2].max() and (low < high).all():
-                key = finding.fingerprint, finding.name, opacity, to_lps.tobytes(), view.tobytes()
+                key = (
+                    finding.fingerprint,
+                    finding.name,
+                    finding.is_unconfirmed,
+                    opacity,
+                    to_lps.tobytes(),
+                    view.tobytes(),
+                )
                 if key not in known:
                     known[key] = tint_actor(finding, to_lps, low, high, opacity), label_actor(finding, to_lps)
                     place_beside(known[key][1], renderer, low, high, view)

@@ -12,7 +12,12 @@ from vtk.util import numpy_support
 
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
+from NoduleClassifierLib.reports.pictures.colors import (
+    OUTLINE_COLOR,
+    SUGGESTION_COLOR,
+    TINT_OPACITY,
+    probability_color,
+)
 
 _LINE_PX = 2
 
@@ -30,8 +35,8 @@ def tint_actor(finding: Finding, view_to_lps: Array, low: Array, high: Array, op
     )
     inside = outline.voxels[k, row, column]
     colors = np.zeros((len(outline.voxels) + 1, 4))  # by slice; the first is clear and the last the outline
-    colors[-1] = (*OUTLINE_COLOR, 1)
-    if finding.slices:
+    colors[-1] = (*(SUGGESTION_COLOR if finding.is_unconfirmed else OUTLINE_COLOR), 1)
+    if finding.slices and not finding.is_unconfirmed:  # the reader must see a suggestion to judge it
         used = np.flatnonzero(outline.voxels.any(axis=(1, 2)))
         colors[used, :3] = probability_color([score.probability for score in finding.slices])
         colors[used, 3] = TINT_OPACITY

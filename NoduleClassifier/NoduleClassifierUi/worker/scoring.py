@@ -12,6 +12,7 @@ from NoduleClassifierLib.core.errors import MALFORMED, InputError
 from NoduleClassifierLib.core.marks import Mask
 from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTERS, find_model, model_checksum
 from NoduleClassifierLib.worker.messages import (
+    SEARCH_KEY,
     Analyse,
     Answer,
     Compare,
@@ -19,11 +20,14 @@ from NoduleClassifierLib.worker.messages import (
     NeedsWiderBlock,
     Request,
     Scored,
+    Search,
+    Searched,
     comparison_key,
 )
 from NoduleClassifierLib.worker.queue import RequestQueue
-from NoduleClassifierUi.scene.nodes import read_ct
+from NoduleClassifierUi.scene.nodes import Node, read_ct
 from NoduleClassifierUi.scene.store import SceneStore
+from NoduleClassifierUi.scene.suggestions import add_suggestions
 from NoduleClassifierUi.worker.packages import ensure_packages, packages_present
 from NoduleClassifierUi.worker.process import WorkerProcess
 
@@ -38,13 +42,23 @@ class Scoring:
             self._wanted, self.process.send, self._on_answer, lambda: self.on_progress()
         )
         self._too_narrow: set[str] = set()  # the digests of blocks that may hold only part of a mass
+        self._to_search: Node = None  # the CT whose search is wanted
+        self._searched: Node = None  # and the one that the worker last got, since the reader may switch
         store.failure_of = lambda digest: self.queue.failures.get(digest, "")
         store.listeners.append(self.queue.advance)
 
     @property
     def busy(self) -> bool:
         """Whether a nodule waits for its result. The other models' answers follow later."""
-        return not self._store.is_settled or any(entry.waiting for entry in self._store.entries)
+        return (
+            self.is_searching
+            or not self._store.is_settled
+            or any(entry.waiting for entry in self._store.entries)
+        )
+
+    @property
+    def is_searching(self) -> bool:
+        return self._to_search is not None and self._to_search is self._store.ct
 
     @property
     def idle(self) -> bool:
@@ -57,17 +71,33 @@ class Scoring:
         return case is not None and _checksum(self._store.models) not in (None, case.model.checksum)
 
     def choose(self, model: str) -> None:
-        """A classifier or a segmenter, by its bundled name or its folder's absolute path."""
-        is_segmenter = model in SEGMENTERS
+        """A classifier, a segmenter or a finder, by its bundled name or its folder's absolute path."""
+        role = "segmenter" if model in SEGMENTERS else "classifier"
         if model not in CLASSIFIERS | SEGMENTERS:
             from NoduleClassifierLib.inference.model_card import ModelCard
 
             # Read first, since a wrong folder should not cost the results.
-            is_segmenter = ModelCard.read(find_model(Path(model))[0]).is_segmenter
-        chosen = replace(self._store.models, **{"segmenter" if is_segmenter else "classifier": model})
+            role = ModelCard.read(find_model(Path(model))[0]).role
+        chosen = replace(self._store.models, **{str(role): model})
         if chosen != self._store.models:
             self.queue.failures.clear()
             self._store.set_models(chosen)
+        self._store.models = chosen
+
+    def search(self) -> None:
+        self._to_search = self._store.ct
+        self.queue.failures.pop(SEARCH_KEY, None)
+        self._store.rescan()
+
+    def begin_case(self) -> None:
+        """For a scan without a nodule, of which the worker has said nothing."""
+        from NoduleClassifierLib.inference.model_card import ModelCard
+
+        models = self._store.models
+        folder, name = find_model(
+            models.classifier if models.classifier in CLASSIFIERS else Path(models.classifier)
+        )
+        self._store.begin_case(ModelCard.read(folder).info(name, _checksum(models) or ""))
 
     def warm_up(self) -> None:
         if packages_present():
@@ -80,6 +110,7 @@ class Scoring:
 
     def cancel(self) -> None:
         self.process.stop()
+        self._to_search = None
         self.queue.cancel(_("Cancelled."), Analyse)
         self._store.rescan()
         self.warm_up()
@@ -102,6 +133,9 @@ class Scoring:
                     widen(block, read_ct(store.ct), mark) if block.digest in self._too_narrow else block,
                     mark,
                 )
+        if self.is_searching:
+            self._searched = store.ct
+            yield Search(store.models, read_ct(store.ct))
         if store.reading and (stored := store.reading.case) and not self.is_from_another_version:
             choices = (replace(store.models, classifier=name) for name in self.classifiers)
             others = {
@@ -120,7 +154,11 @@ class Scoring:
                         yield Compare(store.models, block, Scored(stored.model, finding), tuple(others))
 
     def _on_answer(self, request: Request, answer: Answer) -> None:
-        if request.models != self._store.models:
+        if isinstance(request, Search):
+            if self.is_searching and isinstance(answer, Searched) and self._searched is self._store.ct:
+                add_suggestions(self._store, answer.suggestions, answer.min_score)
+            self._to_search = None if self._searched is self._to_search else self._to_search
+        elif request.models != self._store.models:
             self.queue.failures.pop(request.key, None)
         elif isinstance(answer, Scored):
             self._store.keep(answer)

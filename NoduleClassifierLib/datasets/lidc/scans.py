@@ -35,7 +35,7 @@ class SeriesReader:
 
     def marked(self, nodule: LidcNodule) -> tuple[Volume, Mask]:
         first, last = even_slices_around(nodule, self._z)
-        ct = DicomSeries(self._slices[first : last + 1]).load()
+        ct = DicomSeries(self._slices[first : last + 1]).whole()
         start = nodule.corner - (first, 0, 0)
         region = tuple(map(slice, start, start + nodule.mask.shape))
         return ct, Mask(Volume(nodule.mask, ct.crop(region).affine), confirmed=True)

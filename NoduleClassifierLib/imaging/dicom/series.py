@@ -77,7 +77,7 @@ class DicomSeries:
             plane[...] = self._planes[layer][region[1:]]
         return Volume(voxels, grid.affine, headers=self.headers)
 
-    def load(self) -> "DicomVolume":
+    def whole(self) -> "DicomVolume":
         """Each decoded slice gives way to its place in the volume, so that none is held twice."""
         voxels, places = np.empty(self.grid.shape, np.int16), defaultdict(list)
         for k, layer in enumerate(self.slices):

@@ -152,10 +152,14 @@ def _describe(finding: Finding, number: int) -> hd.seg.SegmentDescription:
     algorithm = hd.AlgorithmIdentificationSequence(PRODUCT, codes.DCM.ArtificialIntelligence, VERSION)
     return hd.seg.SegmentDescription(
         segment_number=number,
-        segment_label=label(finding.name),
+        segment_label=label("Unconfirmed: " * finding.is_unconfirmed + finding.name),
         segmented_property_category=CATEGORY,
         segmented_property_type=NODULE,
-        algorithm_type="MANUAL" if finding.outline_given else "SEMIAUTOMATIC",
+        algorithm_type="MANUAL"
+        if finding.outline_given
+        else "AUTOMATIC"
+        if finding.is_unconfirmed
+        else "SEMIAUTOMATIC",
         algorithm_identification=None if finding.outline_given else algorithm,
         tracking_uid=hd.UID(),
         tracking_id=label(finding.name),

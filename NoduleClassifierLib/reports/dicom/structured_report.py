@@ -36,6 +36,7 @@ _SOURCES = {
     Source.READER: Code("GIVEN", _OWN_SCHEME, "Given by the reader"),
 }
 _STATUS, _IN_DOUBT = Code("STATUS", _OWN_SCHEME, "Status"), Code("IN_DOUBT", _OWN_SCHEME, "May be no nodule")
+_UNCONFIRMED = Code("UNCONFIRMED", _OWN_SCHEME, "Unconfirmed suggestion; its category is provisional")
 _MEAN_HU = codes.DCM.AttenuationCoefficient
 _Measured = dict[Code, hd.sr.Measurement]
 _TYPES = {
@@ -69,7 +70,7 @@ def make_sr(case: Case, segmentation: hd.seg.Segmentation, images: Sequence[Any]
         evidence=[*images, segmentation],
         content=report,
         series_description="Lung nodule measurements",
-        is_complete=True,
+        is_complete=not any(finding.is_unconfirmed for finding, _ in outlined),
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(_OWN_SCHEME, name=PRODUCT)],
         **new_series(9002),
     )
@@ -88,6 +89,7 @@ def _group(
     segment = segmentation.get_segment_description(number)
     source = hd.sr.SourceSeriesForSegmentation(segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID)
     evaluations = [(_STATUS, _IN_DOUBT)] if finding.is_in_doubt else []
+    evaluations += [(_STATUS, _UNCONFIRMED)] if finding.is_unconfirmed else []
     if nodule.type:
         evaluations += [(_TYPE, _TYPES[nodule.type]), (_TYPE_SOURCE, _SOURCES[nodule.sources["type"].source])]
     if case.patient.guideline == LUNG_RADS and nodule.guideline and (category := nodule.guideline.result):

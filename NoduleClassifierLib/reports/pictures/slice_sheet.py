@@ -54,7 +54,7 @@ def write_picture(finding: Finding, model: ModelInfo, ct: Scan, path: Path) -> N
     axes.set(xlim=(0, cells[0]), ylim=(cells[1], 0))
     axes.set_axis_off()
 
-    title = f"{finding.name[:_LONGEST_NAME]}: {headline(finding)}"
+    title = f"{finding.name[:_LONGEST_NAME]}{' (unconfirmed)' * finding.is_unconfirmed}: {headline(finding)}"
     figure.text(0.5, 1 - 0.3 / height, title, ha="center", size=12, weight="bold", parse_math=False)
     details = "; ".join(filter(None, (describe_classes(finding), describe_size(finding.size))))
     figure.text(0.5, 1 - 0.58 / height, details, ha="center", size=10, parse_math=False)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.datasets.recognition import KnownPatients
-from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTERS, find_model
+from NoduleClassifierLib.inference.bundled import CLASSIFIERS, FINDERS, SEGMENTERS, find_model
 from NoduleClassifierLib.inference.model_card import ModelCard, NetworkCard, reading
 from NoduleClassifierLib.models.batch_norm import fold_batch_norm
 from NoduleClassifierLib.training.onnx_export import HALF_SUFFIX
@@ -31,7 +31,7 @@ class StartingModel:
 
     @classmethod
     def open(cls, model: str | Path) -> Self:
-        folder, name = find_model(model, CLASSIFIERS | SEGMENTERS)
+        folder, name = find_model(model, CLASSIFIERS | SEGMENTERS | FINDERS)
         card = ModelCard.read(folder)
         with reading(folder):
             graph = onnx.load_from_string(card.read_network(folder, card.networks[0])).graph

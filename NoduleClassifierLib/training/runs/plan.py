@@ -18,7 +18,8 @@ from NoduleClassifierLib.models.backbones import BACKBONES, backbones_in
 from NoduleClassifierLib.models.blueprint import Blueprint
 from NoduleClassifierLib.models.imagenet import load_imagenet
 from NoduleClassifierLib.preprocessing.features import Features
-from NoduleClassifierLib.preprocessing.settings import SegmenterInput
+from NoduleClassifierLib.preprocessing.search_grid import SearchGrid
+from NoduleClassifierLib.preprocessing.settings import Role, SegmenterInput, role_of
 from NoduleClassifierLib.training.architectures import Architecture, find_architecture
 from NoduleClassifierLib.training.recipe import Recipe
 from NoduleClassifierLib.training.runs.fine_tuning import StartingModel
@@ -32,7 +33,7 @@ class RunPlan:
     name: str
     architecture: Architecture
     recipe: Recipe
-    rule: LabelRule | None  # a segmenter learns outlines
+    rule: LabelRule | None  # only a classifier learns labels
     data: PreparedSet  # only the nodules that take part
     parent: StartingModel | None
     options: Options
@@ -53,7 +54,9 @@ class RunPlan:
         options = replace(options, excluded=KnownPatients(frozenset(excluded)))
         records = [record for record in data.records if record.patient_id not in excluded]
         rule = None
-        if not architecture.is_segmenter:
+        role = role_of(architecture.preprocessing)
+        records = [record for record in records if record.findings is None or role is Role.FINDER]
+        if role is Role.CLASSIFIER:
             source = options.labels or LabelSource.default_for(record.truth for record in records)
             rule = LabelRule(LabelSource(source), options.ties, options.min_readers)
             records = [record for record in records if rule.target(record.truth, soft=recipe.soft_targets)]
@@ -170,7 +173,7 @@ def _choose_architecture(
     architecture = find_architecture(name)
     if size is None:
         return name, architecture
-    if isinstance(architecture.preprocessing, SegmenterInput | Features):
+    if isinstance(architecture.preprocessing, SegmenterInput | SearchGrid | Features):
         raise InputError("This architecture's input has one size. Leave `size` out.")
     return name, replace(architecture, preprocessing=replace(architecture.preprocessing, size=size))  # type: ignore[type-var]
 

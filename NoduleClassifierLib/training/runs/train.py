@@ -13,12 +13,14 @@ from torch import nn
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.datasets.recognition import KnownPatients
+from NoduleClassifierLib.evaluation.froc import Froc, SearchOutcome
 from NoduleClassifierLib.evaluation.metrics import headline_figures
 from NoduleClassifierLib.evaluation.predictions import Prediction
-from NoduleClassifierLib.evaluation.run_record import OUT_OF_FOLD_FILE, RunRecord, fold_folder
+from NoduleClassifierLib.evaluation.run_record import OUT_OF_FOLD_FILE, SEARCHES_FILE, RunRecord, fold_folder
 from NoduleClassifierLib.inference.model_card import NETWORK_FILE, ModelCard, NetworkCard
+from NoduleClassifierLib.preprocessing.settings import Role, role_of
 from NoduleClassifierLib.reports.csv_file import csv_writer
-from NoduleClassifierLib.storage.atomic import replacing
+from NoduleClassifierLib.storage.atomic import replacing, write_json
 from NoduleClassifierLib.training.cluster import Cluster, join_cluster
 from NoduleClassifierLib.training.model_folder import require_room_for_a_model, retire_model
 from NoduleClassifierLib.training.runs.cross_validation import (
@@ -32,6 +34,10 @@ from NoduleClassifierLib.training.runs.options import Options
 from NoduleClassifierLib.training.runs.plan import RunPlan
 from NoduleClassifierLib.training.task import Task
 
+_MEANINGS = {
+    Role.SEGMENTER: "Outlines the nodule under a click.",
+    Role.FINDER: "Suggests where a scan has nodules.",
+}
 Predict = Callable[[Outcome], list[Prediction]]
 
 
@@ -84,6 +90,8 @@ def _write_models(
     decisions, figures = FoldDecisions(plan, validation.members, outcomes), None
     if plan.rule:
         figures = headline_figures(_write_record(plan, validation, cluster, outcomes, out).predictions)
+    elif tested and role_of(plan.architecture.preprocessing) is Role.FINDER:
+        figures = _write_searches(tested, out)
     elif tested:
         figures = _write_dice(plan, tested, out)
     for outcome in outcomes[:-1] if plan.options.keep_folds else ():
@@ -122,7 +130,7 @@ def _write_card(
         ],
         classes=list(plan.classes),
         limits=plan.architecture.limits,
-        label_meaning=plan.rule.meaning if plan.rule else "Outlines the nodule under a click.",
+        label_meaning=plan.rule.meaning if plan.rule else _MEANINGS[role_of(plan.architecture.preprocessing)],
         calibration=calibration,
         decision=decision,
         agreements=decisions.agreements() if plan.rule else {},
@@ -170,6 +178,13 @@ def _write_dice(plan: RunPlan, outcomes: Sequence[Outcome], out: Path) -> dict[s
                 record = plan.data.records[i]
                 write([record.nodule_id, record.patient_id, split.repeat, split.fold, round(dice, 4)])
     return {"mean_dice": round(fmean(dice for outcome in outcomes for dice in outcome.held_out), 4)}
+
+
+def _write_searches(outcomes: Sequence[Outcome], out: Path) -> dict[str, Any] | None:
+    searches = [search for outcome in outcomes for search in outcome.held_out]
+    write_json(out / SEARCHES_FILE, {"format_version": 1, "searches": searches})
+    froc = Froc([SearchOutcome(**search) for search in searches])
+    return {"mean_sensitivity": round(froc.mean_sensitivity, 4)} if froc.is_defined else None
 
 
 def _describe(plan: RunPlan, cluster: Cluster) -> dict[str, Any]:

@@ -86,14 +86,14 @@ class TrainingBlock:
             line = np.arange(int(center[axis]) - reach, int(center[axis]) + reach + 1)
             places = center[axis] - line[0] + steps[axis] * (np.arange(wanted) - (wanted - 1) / 2)
             thickness = thickness_mm / self.spacing[0] if axis == 0 else 0
-            weights = _through_slices(places, steps[axis], len(line), thickness)
+            weights = through_slices(places, steps[axis], len(line), thickness)
             real = line[:, None] == np.arange(count)
             shown = real
             if is_mirrored and (axis or self.has_surroundings):
                 shown = self._mirrored(line, axis, center[axis])[:, None] == np.arange(count)
             shares.append((weights @ shown.astype(np.float32), weights @ real.astype(np.float32)))
-        hu = _weighted(self.hu, [shown for shown, _ in shares], AIR_HU)
-        mask = _weighted(self.mask, [real for _, real in shares], 0.0)
+        hu = weighted(self.hu, [shown for shown, _ in shares], AIR_HU)
+        mask = weighted(self.mask, [real for _, real in shares], 0.0)
         if thickness_mm > self.spacing[0]:
             mask = (mask * _THICK_SLICE_GAIN).clamp(max=1)
         return hu, mask, torch.from_numpy(shares[0][0].sum(1)).to(hu.device)[:, None, None]
@@ -106,7 +106,7 @@ class TrainingBlock:
         return high - np.abs((line - low) % max(2 * (high - low), 1) - (high - low))
 
 
-def _through_slices(places: Array, step: float, count: int, thickness: float) -> Array:
+def through_slices(places: Array, step: float, count: int, thickness: float) -> Array:
     """`sampling`, by way of slices of this many voxels if those are thicker."""
     if thickness <= 1:
         return sampling(places, step, count)
@@ -115,7 +115,7 @@ def _through_slices(places: Array, step: float, count: int, thickness: float) ->
     return to_cube @ sampling(slices, thickness, count)
 
 
-def _weighted(voxels: Tensor, shares: list[Array], fill: float) -> Tensor:
+def weighted(voxels: Tensor, shares: list[Array], fill: float) -> Tensor:
     used = [np.flatnonzero(weights.any(0)) for weights in shares]
     spans = tuple(slice(places[0], places[-1] + 1) if places.size else slice(0, 1) for places in used)
     slices, rows, columns = (

@@ -1,4 +1,6 @@
-"""Writes the manifest that the bundled segmenter learns from: segmenter_data.py STACKS SURROUNDINGS SCANS OUT
+"""Writes the manifest that the bundled segmenter and finder learn from.
+
+From Testing/: python -m benchmarks.training_data STACKS SURROUNDINGS SCANS OUT
 
 It joins the two sets of nodules, and adds painted lesions. LIDC-IDRI has almost no masses, and its cubes
 seldom show a hilum or the heart, so the outlines of training nodules are enlarged and painted into scans
@@ -15,9 +17,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Grid, Volume
+from NoduleClassifierLib.datasets.whole_scans import rows_of_scans
 from NoduleClassifierLib.imaging.ct import read_ct
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.preprocessing.click_cube import resample
+from support import DATA
 
 HELD_OUT_FOLDS = {"0", "1", "2"}  # the first sets the thresholds, and the others test
 HELD_OUT_PATIENTS = {
@@ -28,7 +32,7 @@ LESIONS = (
     (60, (5, 30), 1.0),
     (55, (32, 110), 2.0),
 )  # for each scan: how many, their lengths, the voxels' side
-COLUMNS = ("nodule_id", "patient_id", "image", "mask", "others", "confirmed")
+COLUMNS = ("nodule_id", "patient_id", "image", "mask", "others", "confirmed", "findings")
 
 
 def training_rows(folder, prefix):
@@ -107,6 +111,13 @@ def painted_rows(scans, shapes, out):
                 yield {"nodule_id": name, "patient_id": patient, **files}
 
 
+def scan_rows(scans):
+    """Only the finder learns from these."""
+    for row in rows_of_scans(DATA / "whole-scan-marks.csv", scans):
+        if row.nodule_id in SCANS_WITHOUT_NODULES:
+            yield row.cells
+
+
 def main(stacks, surroundings, scans, out):
     out.mkdir(parents=True, exist_ok=True)
     cubes = list(training_rows(surroundings, "cube-"))
@@ -114,7 +125,12 @@ def main(stacks, surroundings, scans, out):
     with (out / "manifest.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
         writer.writeheader()
-        for row in (*cubes, *training_rows(stacks, "stack-"), *painted_rows(scans, shapes, out)):
+        for row in (
+            *cubes,
+            *training_rows(stacks, "stack-"),
+            *painted_rows(scans, shapes, out),
+            *scan_rows(scans),
+        ):
             writer.writerow(row | {"confirmed": "yes"})
 
 

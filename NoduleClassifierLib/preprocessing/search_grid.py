@@ -1,0 +1,30 @@
+"""What the finder sees: the lungs in cubic voxels, once finely and once coarsely for large lesions."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from NoduleClassifierLib.core.volume import Array
+
+CELL_VOXELS = 2  # along the side of a cell of the network's answer
+
+
+@dataclass(frozen=True)
+class SearchGrid:
+    kind: ClassVar[str] = "search"
+    size: int = 64  # the side of a training example, which joins eight crops
+    voxel_mm: tuple[float, ...] = (1.0, 3.0)
+    beyond_lung_mm: tuple[float, ...] = (
+        10.0,
+        28.0,
+    )  # how far each of the two looks into the wall and the hila
+    tile: int = 160  # the longest side of what the network is given at once, with
+    rim: int = 8  # these voxels on each side, whose answers are not used
+    thickest_slice_mm: float = 5.0
+    least_heat: float = 0.12  # of a place that is worth the segmenter's second opinion
+    min_score: float = 0.5  # from which a suggestion is shown by default
+
+    def channels(self, hu: Array, voxel_mm: float) -> Array:
+        """[HU/zoom, slice, row, column]"""
+        return np.stack([hu, np.full_like(hu, np.log(voxel_mm))])

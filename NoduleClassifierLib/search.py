@@ -1,0 +1,106 @@
+"""From a whole scan to suggested nodules.
+
+The finder proposes places, and the segmenter gives a second opinion.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from NoduleClassifierLib.core import scan_checks
+from NoduleClassifierLib.core.block import HU_RANGE
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.limits import require_spacing
+from NoduleClassifierLib.core.marks import Mask, Prompt, Segmenter
+from NoduleClassifierLib.core.scan_marks import Suggestion
+from NoduleClassifierLib.core.volume import AIR_HU, Scan, Volume, as_position
+from NoduleClassifierLib.inference.finder import Finder, Peak
+from NoduleClassifierLib.preprocessing.lungs import find_lungs
+
+_SEARCH_SHARE = 0.75  # of the time
+_ALWAYS_LOOKED_AT, _MOST_LOOKED_AT = 20, 300  # beyond the first, only places that the finder is sure of
+_SURE_HEAT = 0.5
+_SAME_PLACE_VOXELS = 5
+_SMALLEST_MM = 3.0
+
+
+def suggest(
+    ct: Scan, finder: Finder, segmenter: Segmenter, min_score: float | None = None
+) -> list[Suggestion]:
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise InputError(f"`min_score` is {min_score:g}. Give a number from 0 to 1.")
+    least = finder.settings.min_score if min_score is None else min_score
+    return [suggestion for suggestion in search(ct, finder, segmenter) if suggestion.score >= least]
+
+
+def search(
+    ct: Scan, finder: Finder, segmenter: Segmenter, on_progress: Callable[[float], None] = lambda share: None
+) -> list[Suggestion]:
+    """All that are worth a look, the most important first."""
+    axial = whole_axial_hu(ct, finder.settings.thickest_slice_mm)
+    lungs = find_lungs(axial)
+    _require_sound_lungs(ct, axial, lungs)
+    peaks = finder.peaks(axial, lungs, lambda share: on_progress(_SEARCH_SHARE * share))
+    suggestions, outlines, tried = list[Suggestion](), list[Mask](), list[Peak]()
+    for done, peak in enumerate(peaks):
+        if len(tried) >= (_MOST_LOOKED_AT if peak.heat >= _SURE_HEAT else _ALWAYS_LOOKED_AT):
+            break
+        is_known = any(outline.covers(peak.position) for outline in outlines)
+        if is_known or any(
+            math.dist(peak.position, other.position) < _SAME_PLACE_VOXELS * peak.voxel_mm for other in tried
+        ):
+            continue
+        on_progress(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * done / len(peaks))
+        tried.append(peak)
+        if not (
+            nodule := segmenter.outline(
+                axial.crop(axial.grid.region(peak.position, 40 * peak.voxel_mm)),
+                Prompt(peak.position, confirmed=True),
+            )
+        ):
+            continue
+        places = nodule.outline.grid.to_lps(np.argwhere(nodule.outline.voxels))
+        core = as_position(places[np.linalg.norm(places - places.mean(0), axis=1).argmin()].round(2))
+        diameter_mm = float(np.cbrt(len(places) * nodule.grid.voxel_mm3 * 6 / np.pi))
+        if diameter_mm >= _SMALLEST_MM and not any(outline.covers(core) for outline in outlines):
+            score = math.sqrt(peak.heat * nodule.nodule_chance)
+            suggestions.append(Suggestion(core, round(score, 4), round(diameter_mm, 1)))
+            outlines.append(Mask(nodule.outline))
+    return sorted(suggestions, key=lambda suggestion: -suggestion.importance)
+
+
+def whole_axial_hu(ct: Scan, thickest_slice_mm: float = math.inf) -> Volume:
+    require_spacing(ct.grid, "The CT")
+    thickness = round(max(ct.grid.spacing.max(), (ct.headers and ct.headers.slice_thickness_mm) or 0), 1)
+    if thickness > thickest_slice_mm:
+        raise InputError(
+            f"The slices are {thickness:g} mm thick or apart, and nodules can be searched for up to "
+            f"{thickest_slice_mm:g} mm. Give a thinner series."
+        )
+    whole = ct.whole()
+    hu = (
+        whole.voxels.clip(*HU_RANGE)
+        if whole.voxels.dtype.kind == "i"
+        else np.nan_to_num(whole.voxels.astype(np.float32), copy=False, nan=AIR_HU).clip(*HU_RANGE)
+    )
+    return Volume(hu, whole.affine).axial()
+
+
+def _require_sound_lungs(ct: Scan, axial: Volume, lungs: Volume) -> None:
+    """A search of a scan that misleads, or lacks slices, would pass for one that found little."""
+    corners = lungs.trimmed().grid.corners()
+    middle = axial.crop(axial.grid.region(corners.mean(0), 60))
+    if ct.headers and ct.headers.is_projection:
+        raise InputError(scan_checks.projection_message("This scan"))
+    scan_checks.require_own_geometry(ct.grid, middle.voxels)
+    scan_checks.require_no_projection(middle)
+    scan_checks.require_one_acquisition(middle)
+    span = ct.grid.region(corners)[0]
+    if gaps := [k for k in ct.gaps if span.start <= k < span.stop]:
+        raise InputError(
+            "Slices are missing or unevenly spaced at z = "
+            f"{ct.grid.to_lps([gaps[0], 0, 0])[2]:g} mm, so the lungs "
+            "cannot be searched whole. Copy or export the whole series again.",
+            Status.MISSING_SLICES,
+        )

@@ -1,0 +1,1 @@
+"""Teaching a network to find nodules."""
