@@ -21,7 +21,7 @@ from NoduleClassifierLib.inference.loading import ModelName, Models, load_models
 from NoduleClassifierLib.pipeline import analyse
 from NoduleClassifierLib.reports.csv_file import class_columns, csv_writer
 from NoduleClassifierLib.reports.table_rows import COLUMNS, finding_cells
-from NoduleClassifierLib.storage.atomic import not_ours, sole_writer, workspace, writing
+from NoduleClassifierLib.storage.atomic import not_ours, require_not_an_input, sole_writer, workspace, writing
 from NoduleClassifierLib.storage.files import file_stem
 from NoduleClassifierLib.storage.journal import Journal, Outcome
 from NoduleClassifierLib.storage.signed_rows import CHECKSUM_COLUMN, is_signed_table, row_checksum
@@ -46,7 +46,8 @@ def run_batch(
     require_marks(rows, source)
     rows = [row for row in rows if not row.is_empty_search]
     mask_files = [masks / _mask_name(row) for row in rows if masks and not row.fault]
-    _protect_inputs(rows, [out, *mask_files])
+    named = {row.path(column) for row in rows for column in ("image", "mask") if row.text(column)}
+    require_not_an_input([out, *mask_files], {row.manifest for row in rows} | named)
     models = load_models(model, segmenter)
     with ExitStack() as locks:
         with writing(out):
@@ -135,20 +136,3 @@ def _move_masks(rows: Sequence[Row], with_mask: set[int], unfinished: Path) -> N
 
 def _mask_name(row: Row) -> str:
     return f"{file_stem(row.nodule_id)}.nii.gz"
-
-
-def _protect_inputs(rows: Sequence[Row], outputs: Sequence[Path]) -> None:
-    named = {row.path(column) for row in rows for column in ("image", "mask") if row.text(column)}
-    inputs = {_identity(path) for path in (*{row.manifest for row in rows}, *named)} - {None}
-    for output in outputs:
-        if _identity(output) in inputs:
-            raise InputError(
-                f"{output} is one of the inputs, and would be overwritten. Write somewhere else."
-            )
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for each name of a file, also where letter case does not count."""
-    with suppress(OSError, ValueError):
-        return (status := path.stat()).st_dev, status.st_ino
-    return None

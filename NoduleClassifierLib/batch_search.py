@@ -15,7 +15,7 @@ from NoduleClassifierLib.inference.bundled import find_finder, find_segmenter, m
 from NoduleClassifierLib.inference.loading import ModelName, load_finder, load_segmenter
 from NoduleClassifierLib.reports.csv_file import csv_writer
 from NoduleClassifierLib.search import suggest
-from NoduleClassifierLib.storage.atomic import not_ours, sole_writer, workspace, writing
+from NoduleClassifierLib.storage.atomic import not_ours, require_not_an_input, sole_writer, workspace, writing
 from NoduleClassifierLib.storage.journal import Journal
 from NoduleClassifierLib.storage.signed_rows import CHECKSUM_COLUMN, is_signed_table, row_checksum
 
@@ -41,6 +41,7 @@ def search_scans(
         Row(out, n, {"nodule_id": str(n), "image": str(scan.absolute()), "findings": "none"})
         for n, scan in enumerate(scans, 1)
     ]
+    require_not_an_input([out], scans)
     settings = min_score, model_checksum(find_finder(finder), find_segmenter(segmenter))
     count, refusals = 0, {}
     with sole_writer(out.parent, out.name):

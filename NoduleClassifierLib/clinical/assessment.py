@@ -63,13 +63,24 @@ def _exam(
     ]
     confirmed = [(finding.name, result) for finding, result in advice if not finding.is_unconfirmed]
     exam = exam_category(confirmed, patient)
-    with_suggestions = exam_category([(finding.name, result) for finding, result in advice], patient)
-    if (with_suggestions.result, with_suggestions.provisional) == (
-        exam.result,
-        exam.provisional,
-    ) and exam.result:
+    if len(confirmed) == len(advice):
         return exam
-    return _unconfirmed(with_suggestions) if len(confirmed) < len(advice) else exam
+    as_if_accepted = [
+        (
+            finding.name,
+            replace(result, provisional=bool(finding.size and finding.size.lower_bound))
+            if finding.is_unconfirmed
+            else result,
+        )
+        for finding, result in advice
+    ]
+    with_suggestions = exam_category(as_if_accepted, patient)
+    cannot_rise = not with_suggestions.provisional or exam.provisional or exam.result.startswith(("4B", "4X"))
+    return (
+        exam
+        if exam.result and with_suggestions.result == exam.result and cannot_rise
+        else _unconfirmed(with_suggestions)
+    )
 
 
 def _unconfirmed(advice: Advice) -> Advice:

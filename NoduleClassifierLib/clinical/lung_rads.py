@@ -101,12 +101,11 @@ def _since(earlier: Earlier, nodule: RuleInputs) -> Advice:
     now = _by_size(nodule.type, nodule.mean_diameter_mm, nodule.core_mm)
     category = nodule.facts.earlier_category or earlier.category
     if earlier.lower_bound or nodule.lower_bound:
-        reason = "an outline is cut off, so its growth cannot be judged"
-        return (
-            Advice(category, f"was {category}; {reason}", provisional=True)
-            if category
-            else Advice(rule=reason)
+        least = _not_below(
+            Advice(now.result, f"{now.rule}; an outline is cut off, so its growth cannot be judged"),
+            category or "",
         )
+        return replace(least, provisional=True)
     if active := _signs_of_growth(earlier, nodule):
         worst = max([*active, now], key=lambda advice: _rank(advice.result))
         return _not_below(worst, category or "")

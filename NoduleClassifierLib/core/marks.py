@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -71,6 +72,10 @@ class Mark(ABC):
     @abstractmethod
     def outline(self, ct: Volume, segmenter: Segmenter) -> Nodule:
         """The nodule on the CT's grid, which is axial."""
+
+    def place(self) -> Position | None:
+        """Its middle. A mask of no nodule, or of several, has none."""
+        return as_position(self.anchors().reshape(-1, 3).mean(0).round(2))
 
     def digest_parts(self) -> tuple[list[Volume], list[Array]]:
         """The voxels and the numbers that a result depends on."""
@@ -240,6 +245,11 @@ class Mask(Mark):
 
     def anchors(self) -> Array:
         return self._nodule.mask.grid.corners()
+
+    def place(self) -> Position | None:
+        with suppress(InputError):
+            return super().place() if self.volume.voxels.size else None
+        return None
 
     def outline(self, ct: Volume, segmenter: Segmenter) -> Nodule:
         mask = self._nodule.mask.mask_on(ct.grid).voxels

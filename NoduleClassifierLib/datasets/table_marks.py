@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import MAX_MARKS
 from NoduleClassifierLib.core.marks import Mark, Point
 from NoduleClassifierLib.datasets.manifest import read_manifest
@@ -32,6 +32,9 @@ def read_table_marks(path: Path, scan: Path | None) -> dict[Mark, float | None]:
         )
     if len(rows) > MAX_MARKS:
         raise InputError(f"{path} has over {MAX_MARKS} marks. Give one with only the nodules.")
+    for row in rows:
+        if row.is_empty_search and row.text("status") not in ("", Status.OK):
+            raise row.error(f"this scan was not searched. {row.text('message')}")
     marks: dict[Mark, float | None] = {}
     for row in (row for row in rows if not row.is_empty_search):
         score = row.number("score") if row.text("score") and not row.is_confirmed() else None

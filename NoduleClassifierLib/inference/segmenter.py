@@ -17,6 +17,7 @@ from NoduleClassifierLib.preprocessing.click_cube import HU, ClickCube, resample
 _LOOKS_LIKE_A_VESSEL = Doubt(
     Status.VESSEL, "This looks like a vessel, so no probability is given. If it is a nodule, `confirm` it."
 )
+_FEWEST_CLOSE_LOOKS, _MOST_CLOSE_LOOKS = 2, 4
 _CUT_OFF = "The lesion goes on beyond the part that was searched, so it is larger than measured."
 
 
@@ -76,20 +77,38 @@ class CubeSegmenter:
         """Close looks are centred on what was found, so that the exact place of the click stops mattering."""
         if not (first := self._search(ct, prompt)):
             return []
-        looks = [first]
-        while len(looks) <= 2 or (looks[-1].is_cut_off and len(looks) <= 4):
+        looks, cube = [first], self.cube
+        while len(looks) <= _FEWEST_CLOSE_LOOKS or (
+            len(looks) <= _MOST_CLOSE_LOOKS and not self._has_settled(*looks[-2:])
+        ):
             last = looks[-1]
-            voxel_mm = self.cube.close_voxel_mm(last.span_mm * (1.4 if last.is_cut_off else 1))
-            if not (closer := self._look(ct, prompt, last.core, voxel_mm, self.cube.click_tolerance_mm)):
+            # Zooming in again and again would shrink ground glass to its densest part.
+            span_mm = max(look.span_mm for look in looks[1:] or looks)
+            voxel_mm = cube.close_voxel_mm(span_mm * (cube.zoom_out if last.is_cut_off else 1))
+            if not (
+                closer := self._look(
+                    ct, prompt, last.core, voxel_mm, cube.click_tolerance_mm, twice=len(looks) > 1
+                )
+            ):
                 break
             looks.append(closer)
         return looks
+
+    def _has_settled(self, before: _Look, last: _Look) -> bool:
+        change_mm = np.linalg.norm(last.core - before.core)
+        return not last.is_cut_off and bool(
+            change_mm <= self.cube.settled_voxels * last.chances.grid.spacing[0]
+        )
 
     def _search(self, ct: Volume, prompt: Prompt) -> _Look | None:
         click = np.array(prompt.position)
         if prompt.box_mm:
             return self._look(
-                ct, prompt, click, self.cube.close_voxel_mm(0.85 * max(prompt.box_mm)), min(prompt.box_mm) / 2
+                ct,
+                prompt,
+                click,
+                self.cube.close_voxel_mm(self.cube.box_share * max(prompt.box_mm)),
+                min(prompt.box_mm) / 2,
             )
         found = []
         for voxel_mm in self.cube.search_mm:
@@ -98,17 +117,29 @@ class CubeSegmenter:
             if look and not (look.is_cut_off or look.is_crowded):
                 break
         return max(
-            found, key=lambda look: look.verdicts[Verdict.NODULE] - 0.3 * look.is_cut_off, default=None
+            found,
+            key=lambda look: look.verdicts[Verdict.NODULE] - self.cube.cut_off_penalty * look.is_cut_off,
+            default=None,
         )
 
     def _look(
-        self, ct: Volume, prompt: Prompt, center: Array, voxel_mm: float, tolerance_mm: float
+        self,
+        ct: Volume,
+        prompt: Prompt,
+        center: Array,
+        voxel_mm: float,
+        tolerance_mm: float,
+        *,
+        twice: bool = False,
     ) -> _Look | None:
+        """`twice` also looks at its mirror image, and takes the mean."""
         grid = self.cube.grid(center, voxel_mm)
         cube = self.cube.cut(ct, grid, prompt.include, prompt.exclude)
-        outputs = self.predict(cube[None])
-        chances = special.expit(outputs["logits"][0, 0])
-        parts, _ = ndimage.label(chances >= 0.5)
+        views = [(), (1, 2, 3)] if twice else [()]
+        outputs = self.predict(np.stack([np.flip(cube, axes) for axes in views]))
+        answers = zip(special.expit(outputs["logits"]), views, strict=True)
+        chances = np.mean([np.flip(answer, axes)[0] for answer, axes in answers], axis=0)
+        parts, _ = ndimage.label(chances >= self.cube.level)
         found = np.argwhere(parts)
         distances = distances_mm(found, grid, center)
         if distances.min(initial=np.inf) > tolerance_mm:
@@ -118,27 +149,31 @@ class CubeSegmenter:
             *(distances_mm(found, grid, np.array(click)).argmin() for click in prompt.include),
         ]
         part = np.isin(parts, parts[tuple(found[nearest].T)])
-        inside, weights = np.argwhere(part), chances[part] - 0.49
+        inside, weights = np.argwhere(part), chances[part] - self.cube.level + 0.01
         middle = np.average(inside, axis=0, weights=weights)
         core = inside[np.linalg.norm(inside - middle, axis=1).argmin()]
         rim = ndimage.maximum_filter(part, 5) & (parts == 0)
         quarter = self.cube.size // 4
         return _Look(
             Volume(np.where(part | rim, chances, 0), grid.affine).trimmed(),
-            special.softmax(outputs["verdict_logits"][0]),
+            special.softmax(outputs["verdict_logits"], axis=1).mean(0),
             grid.to_lps(middle if np.abs(core - middle).max() <= 0.5 else core),
             self.cube.span_mm(inside * voxel_mm, weights),
             is_cut_off=bool(inside.min() == 0 or inside.max() == self.cube.size - 1),
-            is_crowded=bool(np.mean(cube[HU][(slice(quarter, -quarter),) * 3] > LUNG_BELOW_HU) > 0.6),
+            is_crowded=bool(
+                np.mean(cube[HU][(slice(quarter, -quarter),) * 3] > LUNG_BELOW_HU) > self.cube.crowded_share
+            ),
         )
 
     def _masks(self, ct: Volume, look: _Look, prompt: Prompt) -> list[Array]:
         region = ct.grid.region([*look.chances.grid.corners(), *prompt.include], 1.5)
         grid = ct.grid.cropped(region)
-        chances, reach = resample(look.chances, grid), self.cube.tightest_level - 0.5
+        chances = resample(look.chances, grid)
         masks = []
-        for tightness in (prompt.tightness, 0.85, -0.85):
+        for tightness in (prompt.tightness, 1, -1):
             masks.append(np.zeros(ct.voxels.shape, bool))
-            level = min(0.5 + reach * tightness, 0.9 * chances.max(initial=0)) or 1
+            level = (
+                min(self.cube.level + self.cube.level_reach * tightness, 0.9 * chances.max(initial=0)) or 1
+            )
             masks[-1][region] = honouring(with_cavities(chances >= level), grid, prompt)
         return masks

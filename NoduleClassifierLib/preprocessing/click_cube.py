@@ -25,9 +25,15 @@ class ClickCube:
     span_per_deviation: float = 4.5  # of a ball
     click_voxels: float = 1.5  # the radius of the spot that shows a correction
 
-    least_nodule_chance: float = 0.3  # below it, the click is on a vessel or on nothing
+    least_nodule_chance: float = 0.35  # below it, the click is on a vessel or on nothing
     click_tolerance_mm: float = 3.0  # how far beside a nodule a click may lie
-    tightest_level: float = 0.9  # the chance from which a voxel is in the tightest outline
+    box_share: float = 0.85  # of a box's side, that its nodule is taken to span
+    crowded_share: float = 0.6  # of tissue around a click, from which the search goes on to a wider look
+    cut_off_penalty: float = 0.3  # of the chance of nodule, when the searches are ranked
+    zoom_out: float = 1.4  # after a look that cuts the nodule off
+    settled_voxels: float = 1.2  # close looks go on until the nodule moves less between two of them
+    level: float = 0.45  # the chance from which a voxel is in the outline
+    level_reach: float = 0.25  # how far the tightest and the loosest outline move that
 
     def grid(self, center: ArrayLike, voxel_mm: float) -> Grid:
         corner = np.asarray(center) - voxel_mm * (self.size - 1) / 2

@@ -46,6 +46,16 @@ def require_unused(paths: Iterable[Path]) -> None:
             raise not_ours(path, "already exists")
 
 
+def require_not_an_input(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Not even `overwrite` allows that."""
+    identities = set(map(_identity, inputs)) - {None}
+    for output in outputs:
+        if _identity(output) in identities:
+            raise InputError(
+                f"{output} is one of the inputs, and would be overwritten. Write somewhere else."
+            )
+
+
 def not_ours(path: Path, problem: str) -> InputError:
     return InputError(f"{path} {problem}. Write somewhere else, or allow replacing it with `overwrite`.")
 
@@ -117,3 +127,10 @@ def _scratch(path: Path, writer: object) -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for each name of a file, also where letter case does not count."""
+    with suppress(OSError, ValueError):
+        return (status := path.stat()).st_dev, status.st_ino
+    return None

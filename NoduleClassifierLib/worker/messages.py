@@ -16,7 +16,6 @@ from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.scan_marks import Suggestion
 from NoduleClassifierLib.core.volume import Volume
 
-SEARCH_KEY = "search"
 _PREFIX = b"reply "  # the launcher and native libraries may print too
 
 
@@ -124,17 +123,18 @@ class Search(Request):
     """The one request that carries the whole scan."""
 
     ct: Volume
+    scan_key: str  # changes with the scan, its voxels and its place
 
     @property
     def key(self) -> str:
-        return SEARCH_KEY
+        return self.scan_key
 
     def run(self, report: Callable[[Progress], None]) -> Answer:
         from NoduleClassifierLib.inference.loading import load_finder, load_segmenter
         from NoduleClassifierLib.search import search
 
         finder, segmenter = load_finder(self.models.finder), load_segmenter(self.models.segmenter)
-        found = search(self.ct, finder, segmenter, lambda share: report(Progress(SEARCH_KEY, share)))
+        found = search(self.ct, finder, segmenter, lambda share: report(Progress("searching", share)))
         return Searched(found, finder.settings.min_score)
 
 

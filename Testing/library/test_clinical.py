@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from NoduleClassifierLib import InputError, NoduleFacts, PatientFacts
+from NoduleClassifierLib import Case, InputError, NoduleFacts, PatientFacts, assess
 from NoduleClassifierLib.clinical.assessment import assess_nodule
 from NoduleClassifierLib.clinical.brock import brock
 from NoduleClassifierLib.clinical.fleischner import fleischner
@@ -112,7 +112,11 @@ def test_brock_asks_and_cautions():
             {3.9: "4A", 4: "4B"},
         ),
         (lambda mm: nodule(SOLID, mm, earlier=earlier(SOLID, mm, category="1")), LATER, {16: "4B"}),
-        (lambda mm: nodule(SOLID, mm, earlier=replace(earlier(SOLID, 6), lower_bound=True)), LATER, {9: ""}),
+        (
+            lambda mm: nodule(SOLID, mm, earlier=replace(earlier(SOLID, 6), lower_bound=True)),
+            LATER,
+            {9: "4A", 20: "4B"},
+        ),
         (lambda mm: nodule(PART_SOLID, mm, 2, earlier=earlier(PART_SOLID, mm, category="3")), LATER, {9: ""}),
         (lambda mm: nodule(SOLID, mm, new=True), BASELINE, {8.5: "4A"}),
         (
@@ -391,3 +395,11 @@ def test_larger_denser_or_faster_never_lowers_the_category_or_the_advice(
         max(1, days - 5 * step) if change == "faster" else days,
     )
     assert all(np.greater_equal(after, ranks(kind, mm, core, days)))
+
+
+@pytest.mark.parametrize(("mm", "expected"), [(4, ("4A", False)), (20, ("4B", True))])
+def test_a_suggestion_makes_the_exam_provisional_only_if_it_raises_the_category(mm, expected):
+    solid = {SOLID: 1, PART_SOLID: 0, NON_SOLID: 0}
+    findings = predicted(solid), replace(predicted(solid, mm), finder_score=0.9)
+    exam = assess(Case(None, findings, replace(BASELINE, guideline="lung-rads"))).exam
+    assert (exam.result, exam.provisional) == expected

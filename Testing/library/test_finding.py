@@ -131,6 +131,9 @@ def test_the_table_of_a_search_serves_batch_and_classify(cli, phantom, tmp_path,
         cli("find", "empty.nii", "--out", "scored.csv").code,
         cli("find", "absent.nii", "--out", table).code,
     ) == (2, 2)
+    assert "one of the inputs" in cli("find", "a.nii", "--out", "a.nii", "--overwrite").err
+    write_volume(phantom, tmp_path / "absent.nii")
+    assert "was not searched" in cli("classify", "absent.nii", "--roi", table).err
     assert len(read_csv(table)) == len(found) + 2
 
 

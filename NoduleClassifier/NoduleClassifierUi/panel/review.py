@@ -6,7 +6,6 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.worker.messages import SEARCH_KEY
 from NoduleClassifierUi.panel.facts_tabs import UserAction
 from NoduleClassifierUi.panel.nodule_table import NoduleTable
 from NoduleClassifierUi.panel.wording import for_the_panel
@@ -57,7 +56,7 @@ class Review:
             if left
             else _("No suggestion is left. A search can miss nodules, so read the scan yourself.")
         )
-        failure = self._scoring.queue.failures.get(SEARCH_KEY, "")
+        failure = self._scoring.search_failure
         ui.reviewLabel.text = for_the_panel(failure) or (text if min_score is not None else "")
         ui.reviewLabel.visible = bool(ui.reviewLabel.text) and not self._scoring.is_searching
 

@@ -12,7 +12,6 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import SIZE_FACTS
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.marks import Mask
-from NoduleClassifierLib.core.volume import as_position
 from NoduleClassifierLib.follow_up.pairing import EarlierExam
 from NoduleClassifierUi.scene.nodes import Node, read_ct
 from NoduleClassifierUi.scene.notes import Note
@@ -84,19 +83,15 @@ def _listed(entries: Sequence[Entry], min_score: float) -> list[Entry]:
     kept = [entry for entry in entries if not entry.note.removed]
     nodules = [entry for entry in kept if not entry.note.is_unconfirmed]
     outlines = [Mask(entry.finding.outline) for entry in nodules if entry.finding and entry.finding.outline]
-    return nodules + [
-        entry
-        for entry in kept
-        if entry.note.is_unconfirmed
-        and (entry.note.finder_score or 0) >= min_score
-        and not (
-            entry.mark.mark
-            and any(
-                outline.covers(as_position(entry.mark.mark.anchors().reshape(-1, 3).mean(0)))
-                for outline in outlines
-            )
-        )
+
+    def is_marked(entry: Entry) -> bool:
+        place = entry.mark.mark.place() if entry.mark.mark else None
+        return place is not None and any(outline.covers(place) for outline in outlines)
+
+    suggested = [
+        entry for entry in kept if entry.note.is_unconfirmed and (entry.note.finder_score or 0) >= min_score
     ]
+    return nodules + [entry for entry in suggested if not is_marked(entry)]
 
 
 def _earlier_exam(reading: StoredReading, model: ModelInfo, finding: Finding) -> EarlierExam:

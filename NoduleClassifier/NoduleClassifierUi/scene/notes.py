@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import NoduleFacts
 from NoduleClassifierLib.core.marks import Mark
-from NoduleClassifierLib.core.volume import Position, as_position
+from NoduleClassifierLib.core.volume import Position
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,7 @@ class Adjustments:
     confirmed: bool = False
 
     def for_mark(self, mark: Mark) -> Self:
-        try:
-            place = as_position(mark.anchors().reshape(-1, 3).mean(0).round(2))
-        except (InputError, IndexError):  # a mask of several nodules, or of none
-            place = None
+        place = mark.place()
         return self if place == self.made_at else type(self)(place)
 
     def applied_to(self, mark: Mark) -> Mark:

@@ -25,15 +25,16 @@ def add_suggestions(store: SceneStore, suggestions: Sequence[Suggestion], min_sc
         key.partition("/")[0] for key, note in reading.notes.items() if note.finder_score is not None
     }
     earlier = [
-        mark.anchors().reshape(-1, 3).mean(0)
+        place
         for source in reading.sources
         if source.uid in suggested
         for mark in marks_in_node(source.node, source.segment_id).values()
+        if (place := mark.place())
     ]
     new = [
         s
         for s in suggestions
-        if all(math.dist(s.position, place) > max(_SAME_PLACE_MM, s.diameter_mm / 2) for place in earlier)
+        if all(math.dist(s.position, other) > max(_SAME_PLACE_MM, s.diameter_mm / 2) for other in earlier)
     ]
     for number, suggestion in enumerate(new, len(earlier) + 1):
         node = new_mark(POINT, _("Suggestion {number}").format(number=number))

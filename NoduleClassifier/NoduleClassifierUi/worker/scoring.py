@@ -12,7 +12,6 @@ from NoduleClassifierLib.core.errors import MALFORMED, InputError
 from NoduleClassifierLib.core.marks import Mask
 from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTERS, find_model, model_checksum
 from NoduleClassifierLib.worker.messages import (
-    SEARCH_KEY,
     Analyse,
     Answer,
     Compare,
@@ -43,7 +42,6 @@ class Scoring:
         )
         self._too_narrow: set[str] = set()  # the digests of blocks that may hold only part of a mass
         self._to_search: Node = None  # the CT whose search is wanted
-        self._searched: Node = None  # and the one that the worker last got, since the reader may switch
         store.failure_of = lambda digest: self.queue.failures.get(digest, "")
         store.listeners.append(self.queue.advance)
 
@@ -58,7 +56,16 @@ class Scoring:
 
     @property
     def is_searching(self) -> bool:
-        return self._to_search is not None and self._to_search is self._store.ct
+        return (
+            self._to_search is not None
+            and self._to_search is self._store.ct
+            and not self.search_failure
+            and bool(self._search_key())
+        )
+
+    @property
+    def search_failure(self) -> str:
+        return self.queue.failures.get(self._search_key(), "")
 
     @property
     def idle(self) -> bool:
@@ -85,8 +92,9 @@ class Scoring:
         self._store.models = chosen
 
     def search(self) -> None:
+        read_ct(self._store.ct)  # refuses one that cannot be used
         self._to_search = self._store.ct
-        self.queue.failures.pop(SEARCH_KEY, None)
+        self.queue.failures.pop(self._search_key(), None)
         self._store.rescan()
 
     def begin_case(self) -> None:
@@ -122,6 +130,12 @@ class Scoring:
     def close(self) -> None:
         self.process.stop()
 
+    def _search_key(self) -> str:
+        with suppress(InputError):
+            if ct := self._store.ct:
+                return f"search {ct.GetID()} {read_ct(ct).affine.tolist()} {ct.GetImageData().GetMTime()}"
+        return ""
+
     def _wanted(self) -> Iterator[Request]:
         store = self._store
         self.classifiers = list(dict.fromkeys([*self.classifiers, store.models.classifier]))
@@ -134,8 +148,7 @@ class Scoring:
                     mark,
                 )
         if self.is_searching:
-            self._searched = store.ct
-            yield Search(store.models, read_ct(store.ct))
+            yield Search(store.models, read_ct(store.ct), self._search_key())
         if store.reading and (stored := store.reading.case) and not self.is_from_another_version:
             choices = (replace(store.models, classifier=name) for name in self.classifiers)
             others = {
@@ -155,9 +168,10 @@ class Scoring:
 
     def _on_answer(self, request: Request, answer: Answer) -> None:
         if isinstance(request, Search):
-            if self.is_searching and isinstance(answer, Searched) and self._searched is self._store.ct:
-                add_suggestions(self._store, answer.suggestions, answer.min_score)
-            self._to_search = None if self._searched is self._to_search else self._to_search
+            if self.is_searching and request.key == self._search_key():  # else the CT has changed meanwhile
+                self._to_search = None
+                if isinstance(answer, Searched):
+                    add_suggestions(self._store, answer.suggestions, answer.min_score)
         elif request.models != self._store.models:
             self.queue.failures.pop(request.key, None)
         elif isinstance(answer, Scored):

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from pydicom.pixels.decoders.base import get_decoder
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.headers import ScanHeaders
@@ -94,6 +95,8 @@ class DicomSeries:
         offsets = np.linalg.norm(self.grid.corners()[:, None] - ct.grid.corners(), axis=-1).min(1)
         if offsets.max() > _TOLERANCE * self.grid.spacing.min():
             return False
+        if not get_decoder(self.slices[0].image.syntax).is_available:  # Slicer has none for JPEG Lossless
+            return True
         depth, rows, columns = self.grid.shape
         middle = self.crop(np.s_[depth // 2 : depth // 2 + 1, 0:rows, 0:columns])
         indices = np.rint(ct.grid.to_index(middle.grid.positions())).astype(int)
