@@ -24,6 +24,13 @@ class ScanHeaders:
         day = self.study_date.strftime("%Y%m%d") if self.study_date else ""
         return {"patient_name": self.patient_name, "patient_id": self.patient_id, "study_date": day}
 
+    def without_identity(self) -> "ScanHeaders":
+        return ScanHeaders(
+            series_number=self.series_number,
+            slice_thickness_mm=self.slice_thickness_mm,
+            is_projection=self.is_projection,
+        )
+
     def other_patient_in(self, other: "ScanHeaders") -> str:
         """Which value shows that the two are different people, in words. Anonymisers may give all one ID."""
         values = {

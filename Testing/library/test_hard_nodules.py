@@ -59,7 +59,10 @@ def test_another_scanner_gives_the_same_call(phantom, scanner):
 
 
 def test_the_range_holds_the_probability_and_the_votes(phantom):
-    for model, members in (("default", ["wide", "close", "zoomed"]), ("tmme", ["oa", "hvv", "hs"])):
+    for model, members in (
+        ("default", ["wide", "close", "zoomed", "features"]),
+        ("tmme", ["oa", "hvv", "hs"]),
+    ):
         (clicked,) = classify(phantom, SMOOTH.click, model=model).findings
         (given,) = classify(phantom, Mask(clicked.outline), model=model).findings
         answers = [given.probability, *given.votes.values()]

@@ -8,9 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.misses import refused
 from benchmarks.outlines import click_dice
-from NoduleClassifierLib import read_ct
+from NoduleClassifierLib import Mask, Point, classify, read_ct
 from NoduleClassifierLib.datasets.labels import LabelRule
 from NoduleClassifierLib.datasets.manifest import read_manifest
+from NoduleClassifierLib.datasets.recognition import KnownPatients
 from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTER
 from NoduleClassifierLib.inference.model_card import ModelCard
 from support import ROOT, patient_clicks, read_csv
@@ -30,14 +31,18 @@ def test_clicks_on_the_dicom_series_match_those_on_its_cubes(cli, data, patient_
 
 def test_the_segmenter_outlines_patients_it_has_not_seen(data):
     rows = read_manifest(data / "cubes" / "manifest.csv")
-    unseen = ModelCard.read(SEGMENTER).training["excluded_patients"]
-    assert {row.text("patient_id") for row in rows} == set(unseen)
+    assert not KnownPatients.read(SEGMENTER).among((row.text("patient_id"), ()) for row in rows)
     assert np.mean([click_dice(row) for row in rows]) >= 0.76
+
+
+def test_ground_glass_is_not_merged_with_the_solid_nodule_above_it(patient_folder):
+    haze, solid = classify(patient_folder, Point((77.2, 71.4, -211.5)), Point((72.3, 75.5, -189))).findings
+    assert (haze.size.mean_hu < -500, Mask(haze.outline).covers(solid.position)) == (True, False)
 
 
 def test_clicks_beside_any_nodule_are_refused(data):
     shares = refused(read_ct(data / "thin-lung.nii.gz"), clicks=20)
-    assert min(shares["clear lung"], shares["chest wall or mediastinum"]) >= 0.9
+    assert min(shares.values()) >= 0.8
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS)

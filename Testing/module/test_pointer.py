@@ -43,7 +43,7 @@ def click_nodule(user, panel, nodule):
 def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, phantom):
     click_nodule(user, panel, SPICULATED)
     (finding,) = results()
-    clicked = panel.store.entries[0].mark.request.roi.position
+    clicked = panel.store.entries[0].mark.mark.position
     assert clicked == pytest.approx(SPICULATED.center, abs=0.3)
     assert finding.probability == pytest.approx(
         classify(phantom, Point(clicked)).findings[0].probability, abs=1e-3
@@ -109,7 +109,7 @@ def test_drawing_a_box(panel, ct, user, results):
     assert not panel.store.entries
     user.click_at(center + np.array([7, 7, 0]))
     (finding,) = results()
-    assert panel.store.entries[0].mark.request.roi.size == pytest.approx((14, 14, 14), abs=0.5)
+    assert panel.store.entries[0].mark.mark.size == pytest.approx((14, 14, 14), abs=0.5)
     assert finding.measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=0.3)
 
 

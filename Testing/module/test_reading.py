@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,7 +72,7 @@ def test_reading_patient_0003(
     assert "Lung-RADS v2022: 4B, work-up (solid" in advice
     assert "It is not the model's probability" in advice
 
-    stored = case_document(panel.store.case, with_outlines=True)
+    stored = case_document(replace(panel.store.case, scan=None), with_outlines=True)
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "case.mrb"))
     slicer.mrmlScene.Clear()
     assert (results(), ui.adviceLabel.text, panel.facts.patient.fields["age"].text) == ([], "", "")
@@ -79,7 +80,10 @@ def test_reading_patient_0003(
     monkeypatch.setattr(panel.scoring.queue, "_send", lambda *request: pytest.fail("scored again"))
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "case.mrb"))
     user.pick_cell(ui.noduleTable, 1)
-    assert (case_document(panel.store.case, with_outlines=True), ui.adviceLabel.text) == (stored, advice)
+    assert (case_document(replace(panel.store.case, scan=None), with_outlines=True), ui.adviceLabel.text) == (
+        stored,
+        advice,
+    )
 
     FileDialog.answer = str(tmp_path)
     user.press(ui.exportButton)

@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QCheckBox
 
 from slicer_host.pythonqt import to_pyside
 
@@ -27,7 +28,10 @@ class User:
         self.wait()  # until the layout has settled
         button = to_pyside(button)
         assert button.isVisible() and button.isEnabled()
-        self._click(button.mapToGlobal(button.rect().center()), LEFT)
+        place = button.rect().center()
+        if isinstance(button, QCheckBox):  # only its box and its text take a click
+            place.setX(10)
+        self._click(button.mapToGlobal(place), LEFT)
 
     def pick_cell(self, table, row, column=0):
         self.wait()

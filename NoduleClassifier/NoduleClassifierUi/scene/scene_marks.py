@@ -9,9 +9,9 @@ import vtk
 from NoduleClassifierLib.core.block import Block, cut_block
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.marks import Mark
-from NoduleClassifierUi.scene.nodes import Node, marks_in_node, read_ct
+from NoduleClassifierUi.scene.nodes import Node, marks_in_node
 from NoduleClassifierUi.scene.notes import Note
-from NoduleClassifierUi.scene.stored_reading import MarkNode
+from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading
 
 SEGMENT_LIST_EVENTS = (
     slicer.vtkSegmentation.SegmentAdded,
@@ -37,9 +37,9 @@ class SceneMark:
         return self.block.digest if isinstance(self.block, Block) else ""
 
 
-def current_marks(ct_node: Node, source: MarkNode, notes: Mapping[str, Note]) -> list[SceneMark]:
+def current_marks(reading: StoredReading, source: MarkNode, notes: Mapping[str, Note]) -> list[SceneMark]:
     try:
-        ct, marks = read_ct(ct_node), marks_in_node(source.node, source.segment_id)
+        ct, marks = reading.scan(), marks_in_node(source.node, source.segment_id)
     except InputError as error:
         return [SceneMark(source, source.segment_id, source.node.GetName(), None, error)]
     found = []

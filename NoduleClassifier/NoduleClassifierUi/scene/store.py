@@ -14,7 +14,7 @@ from NoduleClassifierLib.core.facts import PatientFacts
 from NoduleClassifierLib.core.finding import ModelInfo
 from NoduleClassifierLib.worker.messages import ModelChoice, Scored
 from NoduleClassifierUi.scene.entries import Entry, Exam, match
-from NoduleClassifierUi.scene.nodes import Node, read_ct
+from NoduleClassifierUi.scene.nodes import Node
 from NoduleClassifierUi.scene.notes import Adjustments
 from NoduleClassifierUi.scene.scene_marks import SceneMark, change_events, current_marks
 from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading
@@ -159,7 +159,9 @@ class SceneStore(slicer.util.VTKObservationMixin):
                 reading.delete()
                 continue
             places = [(ct, source, source.uid) for source in reading.sources]
-            self._marks |= {place: known.get(place) or current_marks(*place[:2], notes) for place in places}
+            self._marks |= {
+                place: known.get(place) or current_marks(reading, place[1], notes) for place in places
+            }
             exams.append(Exam(reading, [mark for place in places for mark in self._marks[place]], stored))
             if ct is self.ct:
                 self.reading, self.models = reading, replace(reading.models, finder=self.models.finder)
@@ -180,7 +182,7 @@ class SceneStore(slicer.util.VTKObservationMixin):
             self.reading.case = Case(stored.model, in_use)
         with suppress(InputError):  # each entry says what is wrong with the CT
             findings = [entry.finding for entry in self.entries if entry.finding]
-            self.case = Case.of(read_ct(self.ct), stored.model, findings, self.patient)
+            self.case = Case.of(self.reading.scan(), stored.model, findings, self.patient)
             noted = iter(self.case.findings)
             self.entries_by_ct[self.ct] = [
                 replace(entry, finding=entry.finding and next(noted)) for entry in self.entries

@@ -3,6 +3,7 @@
 import json
 import uuid
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
@@ -10,11 +11,14 @@ from typing import Any, Self
 import slicer
 
 from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.headers import ScanHeaders
+from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.storage.documents import from_document, require_version, to_document
 from NoduleClassifierLib.storage.results import case_document, case_from
 from NoduleClassifierLib.worker.messages import ModelChoice
-from NoduleClassifierUi.scene.nodes import Node, stored_files
+from NoduleClassifierUi.scene.nodes import Node, read_ct, stored_files
 from NoduleClassifierUi.scene.notes import Note
 
 FORMAT_VERSION = 2
@@ -58,6 +62,9 @@ class StoredReading:
         node.SetParameter("Model", models.classifier)
         node.SetParameter("Segmenter", models.segmenter)
         node.SetParameter("Files", json.dumps(stored_files(ct)))
+        with suppress(InputError):
+            if headers := read_ct(ct).headers:
+                node.SetParameter("Headers", json.dumps(to_document(headers.without_identity())))
         node.SetNodeReferenceID("CT", ct.GetID())
         return cls(node)
 
@@ -73,6 +80,16 @@ class StoredReading:
     @property
     def ct(self) -> Node:
         return self._node.GetNodeReference("CT")
+
+    def scan(self) -> Volume:
+        """Its CT.
+
+        A saved scene has a copy without DICOM headers, so the reading keeps those that decide a result.
+        """
+        ct, kept = read_ct(self.ct), from_document(self._read("Headers"), ScanHeaders)
+        if ct.headers and ct.headers.series_uid:
+            return ct
+        return replace(ct, headers=replace(kept, patient_id=ct.headers.patient_id if ct.headers else ""))
 
     @property
     def files(self) -> list[str]:

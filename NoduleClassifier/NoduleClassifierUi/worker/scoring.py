@@ -148,7 +148,7 @@ class Scoring:
                     mark,
                 )
         if self.is_searching:
-            yield Search(store.models, read_ct(store.ct), self._search_key())
+            yield Search(store.models, store.open_reading().scan(), self._search_key())
         if store.reading and (stored := store.reading.case) and not self.is_from_another_version:
             choices = (replace(store.models, classifier=name) for name in self.classifiers)
             others = {
@@ -163,7 +163,7 @@ class Scoring:
                     if comparison_key(finding.fingerprint.inputs) in self.queue.failures:
                         continue
                     with suppress(InputError):  # the CT has changed, and the finding is about to go
-                        block = cut_block(read_ct(store.ct), Mask(finding.outline))
+                        block = cut_block(store.reading.scan(), Mask(finding.outline))
                         yield Compare(store.models, block, Scored(stored.model, finding), tuple(others))
 
     def _on_answer(self, request: Request, answer: Answer) -> None:
