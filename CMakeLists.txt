@@ -2,8 +2,10 @@ cmake_minimum_required(VERSION 3.20)
 
 project(NoduleClassifier)
 
+set(EXTENSION_HOMEPAGE "README.md")
+set(EXTENSION_CATEGORY "Quantification")
 set(EXTENSION_CONTRIBUTORS "The NoduleClassifier project")
-set(EXTENSION_DESCRIPTION "Click a lung nodule on a CT and see its malignancy probability, slice by slice. Research software, not a medical device.")
+set(EXTENSION_DESCRIPTION "Find, measure and follow up the lung nodules of a CT, and write the report. Research software, not a medical device.")
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE ${CMAKE_CURRENT_SOURCE_DIR}/LICENSE)
 set(EXTENSION_README_FILE ${CMAKE_CURRENT_SOURCE_DIR}/README.md)

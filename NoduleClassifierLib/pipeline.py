@@ -9,7 +9,7 @@ import numpy as np
 from NoduleClassifierLib.core.block import Block, WiderBlockNeeded, cut_block, widen
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
-from NoduleClassifierLib.core.marks import Mark, Mask, Segmenter
+from NoduleClassifierLib.core.marks import Mark, Mask, Segmenter, free_name
 from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM, Measurements, measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.scan_marks import Suggestion, unmarked
@@ -31,6 +31,7 @@ class Stage(StrEnum):
 
 def analyse(ct: Scan, mark: Mark, models: Models) -> Finding:
     """A mark that cannot be used gives a finding that says why."""
+    ct = ct.near(mark.place() or ())
     try:
         block = cut_block(ct, mark)
     except InputError as error:
@@ -62,6 +63,10 @@ def analyse_block(
         dense_part_mm=measure_core(nodule),
         outline=nodule.outline,
         position=as_position(center.round(2)),
+        side=block.side,
+        image_number=block.image_numbers.at(np.mean(size.axes[0], axis=0).tolist())
+        if block.image_numbers
+        else None,
     )
     if nodule.doubt:
         finding = replace(finding, status=nodule.doubt.status, message=nodule.doubt.message)
@@ -84,24 +89,23 @@ def analyse_suggestions(
     ct: Scan, suggestions: Sequence[Suggestion], marked: Sequence[Finding], models: Models
 ) -> list[Finding]:
     """Those that are not marked already."""
-    new = unmarked(suggestions, marked)
-    return [
-        replace(analyse(ct, suggestion.mark(f"Suggestion {n}"), models), finder_score=suggestion.score)
-        for n, suggestion in enumerate(new, 1)
-    ]
+    findings = list(marked)
+    for suggestion in unmarked(suggestions, marked):
+        mark = suggestion.mark(free_name("Suggestion", [finding.name for finding in findings]))
+        findings.append(replace(analyse(ct, mark, models), finder_score=suggestion.score))
+    return findings[len(marked) :]
 
 
 def compare(ct: Scan, finding: Finding, others: Sequence[Models]) -> Finding:
     """The finding, with what other models say of its outline."""
     if finding.probability is None or finding.outline is None or not others:
         return finding
-    return compare_in_block(cut_block(ct, Mask(finding.outline)), finding, others)
+    return compare_in_block(cut_block(ct.near(finding.center or ()), Mask(finding.outline)), finding, others)
 
 
 def compare_in_block(block: Block, finding: Finding, others: Sequence[Models]) -> Finding:
     assert finding.outline and finding.measurements
-    ct = block.axial_hu()
-    nodule = Nodule(ct.voxels, finding.outline.mask_on(ct.grid).voxels, ct.affine)
+    nodule = Nodule.outlined_in(block.axial_hu(), finding.outline)
     comparisons = []
     for models in others:
         applies = not _why_no_model_applies(finding.measurements, block, models.classifier.card.limits)
@@ -112,6 +116,7 @@ def compare_in_block(block: Block, finding: Finding, others: Sequence[Models]) -
 
 def outline_nodule(ct: Scan, mark: Mark, segmenter: Segmenter) -> Nodule:
     """For training: the nodule on axial slices, with all that a model may want to see around it."""
+    ct = ct.near(mark.place() or ())
     block = cut_block(ct, mark)
     try:
         nodule = _outline(block, mark, segmenter)

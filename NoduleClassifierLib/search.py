@@ -9,12 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 from NoduleClassifierLib.core import scan_checks
-from NoduleClassifierLib.core.block import HU_RANGE
+from NoduleClassifierLib.core.block import axial_hu, slice_thickness_mm
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_spacing
 from NoduleClassifierLib.core.marks import Mask, Prompt, Segmenter
+from NoduleClassifierLib.core.measurements import ball_diameter_mm
 from NoduleClassifierLib.core.scan_marks import Suggestion
-from NoduleClassifierLib.core.volume import AIR_HU, Scan, Volume, as_position
+from NoduleClassifierLib.core.volume import Scan, Volume, as_position
 from NoduleClassifierLib.inference.finder import Finder, Peak
 from NoduleClassifierLib.preprocessing.lungs import find_lungs
 
@@ -62,7 +63,7 @@ def search(
             continue
         places = nodule.outline.grid.to_lps(np.argwhere(nodule.outline.voxels))
         core = as_position(places[np.linalg.norm(places - places.mean(0), axis=1).argmin()].round(2))
-        diameter_mm = float(np.cbrt(len(places) * nodule.grid.voxel_mm3 * 6 / np.pi))
+        diameter_mm = ball_diameter_mm(len(places) * nodule.grid.voxel_mm3)
         if diameter_mm >= _SMALLEST_MM and not any(outline.covers(core) for outline in outlines):
             score = math.sqrt(peak.heat * nodule.nodule_chance)
             suggestions.append(Suggestion(core, round(score, 4), round(diameter_mm, 1)))
@@ -72,19 +73,13 @@ def search(
 
 def whole_axial_hu(ct: Scan, thickest_slice_mm: float = math.inf) -> Volume:
     require_spacing(ct.grid, "The CT")
-    thickness = round(max(ct.grid.spacing.max(), (ct.headers and ct.headers.slice_thickness_mm) or 0), 1)
+    thickness = round(slice_thickness_mm(ct), 1)
     if thickness > thickest_slice_mm:
         raise InputError(
             f"The slices are {thickness:g} mm thick or apart, and nodules can be searched for up to "
             f"{thickest_slice_mm:g} mm. Give a thinner series."
         )
-    whole = ct.whole()
-    hu = (
-        whole.voxels.clip(*HU_RANGE)
-        if whole.voxels.dtype.kind == "i"
-        else np.nan_to_num(whole.voxels.astype(np.float32), copy=False, nan=AIR_HU).clip(*HU_RANGE)
-    )
-    return Volume(hu, whole.affine).axial()
+    return axial_hu(ct.whole())
 
 
 def _require_sound_lungs(ct: Scan, axial: Volume, lungs: Volume) -> None:

@@ -1,7 +1,6 @@
 """The self-test's body. It uses only what desktop Slicer and the test host both have."""
 
 import tempfile
-import time
 import unittest
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +14,7 @@ from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
 from NoduleClassifierLib.storage.results import case_document
+from NoduleClassifierUi.console import wait_until_idle
 from NoduleClassifierUi.panel.panel import Panel
 from NoduleClassifierUi.scene.nodes import to_ras
 from NoduleClassifierUi.scene.sample import add_phantom
@@ -23,17 +23,9 @@ from NoduleClassifierUi.worker.packages import packages_present
 
 Value = TypeVar("Value")
 
-_PATIENCE_S = 120
-
 
 def wait_for_results(panel: Panel) -> None:
-    deadline = time.monotonic() + _PATIENCE_S
-    while not panel.scoring.idle:
-        if time.monotonic() > deadline:
-            raise TimeoutError("The worker did not answer.")
-        slicer.app.processEvents()
-        time.sleep(0.002)
-    slicer.app.processEvents()  # the axes and surfaces follow
+    wait_until_idle(panel.scoring)
 
 
 def _present(value: Value | None) -> Value:
@@ -79,9 +71,8 @@ def read_the_sample(test: unittest.TestCase) -> None:
         )
     )
     ui.noduleTable.setCurrentCell(0, 0)
-    test.assertIn("needs whether in an upper lobe", ui.adviceLabel.text)
-    upper_lobe = panel.facts.nodule.fields["upper_lobe"]
-    upper_lobe.currentIndex = 1
+    test.assertIn("needs the lobe", ui.adviceLabel.text)
+    ui.upperButton.click()
     test.assertRegex(ui.adviceLabel.text, r"Lung-RADS v2022: 4B.*\n.*Brock risk of cancer: \d+\.\d%")
 
     stored = case_document(_present(panel.store.case), with_outlines=True)
@@ -97,9 +88,11 @@ def read_the_sample(test: unittest.TestCase) -> None:
             panel.store.rescan()
         submit.assert_not_called()
         test.assertEqual(case_document(_present(panel.store.case), with_outlines=True), stored)
-        panel.export(folder)
+        slicer.util.getModuleWidget("NoduleClassifier").logic.export(panel.store.ct, folder)
         written = {path.name for path in (folder / "nodules-1").iterdir()}
-        test.assertEqual(written, {"report.html", "nodules.csv", "results.json", "nodules.seg.nrrd"})
+        test.assertEqual(
+            written, {"report.html", "findings.txt", "nodules.csv", "results.json", "nodules.seg.nrrd"}
+        )
 
 
 def score_marks_on_the_phantom(test: unittest.TestCase) -> None:

@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from NoduleClassifierLib.cli.data import ConfirmOption, SegmenterOption, SourceOption, WorkersOption
+from NoduleClassifierLib.cli.data import (
+    ConfirmOption,
+    ScansOption,
+    SegmenterOption,
+    SourceOption,
+    WorkersOption,
+    nodule_rows,
+)
 from NoduleClassifierLib.cli.finding import FinderOption, MinScoreOption
 from NoduleClassifierLib.cli.terminal import EXIT_INCOMPLETE, counting, require_extra, with_flags
 from NoduleClassifierLib.core.errors import InputError, LeftOutWarning, Status
-from NoduleClassifierLib.datasets.manifest import read_manifest
 
 if TYPE_CHECKING:
     from NoduleClassifierLib.core.case import Case
@@ -53,7 +59,9 @@ def demo(
 
 
 def classify(
-    ct: Annotated[Path, Argument(metavar="CT", help="A DICOM folder, or a NIfTI, NRRD or MetaImage file.")],
+    ct: Annotated[
+        Path, Argument(metavar="CT", help="A DICOM folder or ZIP, or a NIfTI, NRRD or MetaImage file.")
+    ],
     point: Annotated[
         list[str] | None, Option(metavar="X,Y,Z", help="A click, in LPS mm. Repeatable.")
     ] = None,
@@ -74,8 +82,19 @@ def classify(
     roi: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A markup or segmentation. Repeatable.")
     ] = None,
+    label: Annotated[
+        str | None,
+        Option(metavar="VALUE|NAME", help="Take only this label, segment or structure from --roi."),
+    ] = None,
+    coordinates: Annotated[
+        str, Option(metavar="lps|ras|image", help="Of the points. 'image' is column, row and image number.")
+    ] = "lps",
     series: Annotated[
-        str | None, Option(metavar="NUMBER|UID", help="Which one, if the folder holds several.")
+        str | None,
+        Option(
+            metavar="NUMBER|UID",
+            help="Which one, if the folder holds several. 3:2 is acquisition 2 of series 3.",
+        ),
     ] = None,
     model: Model = "default",
     segmenter: SegmenterOption = None,
@@ -87,6 +106,9 @@ def classify(
         Option(metavar="[NODULE:]NAME=VALUE", help="Like age=65 or guideline=lung-rads. Repeatable."),
     ] = None,
     earlier: Annotated[Path | None, Option(metavar="DIR", help="An earlier CT's --out.")] = None,
+    earlier_ct: Annotated[
+        Path | None, Option(metavar="CT", help="That CT itself, to find and pair its nodules.")
+    ] = None,
     days: Annotated[
         int | None, Option(min=1, help="Since the earlier CT, if not as the DICOM dates say.")
     ] = None,
@@ -120,11 +142,14 @@ def classify(
             min_score=min_score,
             finder=finder,
             series=series,
+            label=label,
+            coordinates=coordinates.lower(),
             model=model,
             compare=compare or [],
             patient=patient,
             facts=facts,
             earlier=earlier,
+            earlier_ct=earlier_ct,
             pairs=parse_pairs(pair or []),
             days=days,
             same_patient=same_patient,
@@ -150,12 +175,13 @@ def batch(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that no batch wrote, too.")] = False,
     segmenter: SegmenterOption = None,
     confirm: ConfirmOption = False,
+    scans: ScansOption = None,
     workers: WorkersOption = None,
 ) -> None:
     """Score every nodule of a manifest. Run it again to resume."""
     from NoduleClassifierLib.batch import run_batch
 
-    rows = read_manifest(manifest, confirm=confirm)
+    rows = nodule_rows(manifest, scans, ("image",), confirm=confirm)
     with counting("Classifying", len(rows)) as advance:
         statuses = run_batch(
             rows,
@@ -206,5 +232,5 @@ def _report(case: "Case", out: Path | None, *, as_json: bool = False) -> None:
     print(json.dumps(assessed_json(case), indent=2) if as_json else with_flags(describe_case(case)))
     if out:
         print(f"The report and all results are in {out}", file=sys.stderr)
-    if any(finding.status is not Status.OK for finding in case.findings):
+    if any(finding.status not in (Status.OK, Status.GONE) for finding in case.findings):
         raise typer.Exit(EXIT_INCOMPLETE)

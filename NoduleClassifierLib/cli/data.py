@@ -30,7 +30,7 @@ SourceOption = Annotated[MarkSource | None, Option("--from", help="By default a 
 SegmenterOption = Annotated[str | None, Option(metavar="FOLDER", help="A segmenter of your own.")]
 ScansOption = Annotated[
     Path | None,
-    Option(metavar="FOLDER", help="Whole scans, for a finder. The table then lists their nodules."),
+    Option(metavar="FOLDER", help="The scans of a table like LUNA16's or LUNA25's."),
 ]
 IgnoreOption = Annotated[
     Path | None, Option(metavar="TABLE", help="Findings that count as neither hit nor false mark.")
@@ -89,13 +89,11 @@ def prepare(
     confirm: ConfirmOption = False,
     scans: ScansOption = None,
     ignore: IgnoreOption = None,
-    whole_scans: Annotated[
-        bool, Option("--whole-scans", help="Keep a LIDC-IDRI folder's scans whole, for a finder.")
-    ] = False,
+    whole_scans: Annotated[bool, Option("--whole-scans", help="Keep the scans whole, for a finder.")] = False,
     workers: WorkersOption = None,
 ) -> None:
     """Cut nodules out of their scans, for training."""
-    if scans or whole_scans:
+    if whole_scans or (scans and not (label_column or _has_labels(source))):
         data, skipped = _prepare_manifest(whole_scan_rows(source, scans, ignore), out, segmenter, workers)
     elif source.is_dir():
         if label_column:
@@ -105,7 +103,7 @@ def prepare(
         if diagnoses:
             raise InputError("--diagnoses is for a LIDC-IDRI folder. Give a manifest a 'diagnosis' column.")
         data, skipped = _prepare_manifest(
-            read_manifest(source, ("image", "patient_id"), label_column, confirm=confirm),
+            nodule_rows(source, scans, ("image", "patient_id"), label_column, confirm=confirm),
             out,
             segmenter,
             workers,
@@ -125,6 +123,28 @@ def prepare(
     )
     if skipped:
         raise typer.Exit(EXIT_INCOMPLETE)
+
+
+def nodule_rows(
+    table: Path,
+    scans: Path | None,
+    required: tuple[str, ...],
+    label_column: str | None = None,
+    *,
+    confirm: bool,
+) -> list[Row]:
+    if scans is None:
+        return read_manifest(table, required, label_column, confirm=confirm)
+    from NoduleClassifierLib.datasets.challenge_tables import rows_of_nodules
+
+    return rows_of_nodules(table, scans, label_column)
+
+
+def _has_labels(table: Path) -> bool:
+    """One without, such as LUNA16's, can teach only a finder."""
+    from NoduleClassifierLib.datasets.challenge_tables import read_scan_table
+
+    return any(row.text("label") for row in read_scan_table(table))
 
 
 def whole_scan_rows(source: Path, scans: Path | None, ignore: Path | None) -> list[Row]:

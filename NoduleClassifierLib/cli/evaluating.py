@@ -16,6 +16,7 @@ from NoduleClassifierLib.cli.data import (
     SegmenterOption,
     SourceOption,
     WorkersOption,
+    nodule_rows,
     report_skipped,
     whole_scan_rows,
 )
@@ -104,7 +105,7 @@ def evaluate(
             )
         evaluation = evaluate_run(Path(model))
     else:
-        rows = read_manifest(manifest, ("image", "patient_id"), label_column, confirm=confirm)
+        rows = nodule_rows(manifest, scans, ("image", "patient_id"), label_column, confirm=confirm)
         with counting("Classifying", len(rows)) as advance:
             evaluation = evaluate_model(
                 model,

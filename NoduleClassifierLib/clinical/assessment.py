@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from NoduleClassifierLib.clinical.borderline import borderline
 from NoduleClassifierLib.clinical.brock import brock
 from NoduleClassifierLib.clinical.contradictions import contradiction
 from NoduleClassifierLib.clinical.fleischner import fleischner
@@ -11,6 +12,7 @@ from NoduleClassifierLib.clinical.growth import Growth, growth
 from NoduleClassifierLib.clinical.lung_rads import exam_category, lung_rads
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs
 from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierLib.core.facts import FLEISCHNER, LUNG_RADS, Known, PatientFacts
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.storage.documents import to_document
@@ -60,6 +62,7 @@ def _exam(
     advice = [
         (finding, (nodule and nodule.guideline) or Advice(rule="it has no measurements"))
         for finding, nodule in pairs
+        if finding.status is not Status.GONE
     ]
     confirmed = [(finding.name, result) for finding, result in advice if not finding.is_unconfirmed]
     exam = exam_category(confirmed, patient)
@@ -104,6 +107,11 @@ def assess_nodule(finding: Finding, patient: PatientFacts) -> NoduleAssessment:
         )
     risk, reason = brock(nodule, patient)
     advice = _if_cut_off(_for_each_plausible_type(guideline, nodule, patient), nodule) if guideline else None
+    if guideline and advice and advice.result:
+        others = borderline(
+            lambda sized: guideline(sized, patient).result, nodule, by_volume=guideline is lung_rads
+        )
+        advice = replace(advice, borderline=others)
     return NoduleAssessment(
         nodule.type,
         nodule.core_mm,

@@ -20,7 +20,7 @@ def brock(nodule: RuleInputs, patient: PatientFacts) -> tuple[float | None, Advi
         nodule_count=patient.nodule_count,
         type=nodule.type,
         spiculated=nodule.spiculated,
-        upper_lobe=nodule.facts.upper_lobe,
+        upper_lobe=nodule.facts.is_in_upper_lobe,
         benign_pattern=nodule.benign_pattern if nodule.looks_calcified else False,
     ):
         return None, question
@@ -33,7 +33,7 @@ def brock(nodule: RuleInputs, patient: PatientFacts) -> tuple[float | None, Advi
         + 0.2953 * bool(patient.emphysema)
         - 5.3854 * ((nodule.long_axis_mm / 10) ** -0.5 - 1.58113883)  # the constant centres on 4 mm
         + _BY_TYPE[nodule.type]
-        + 0.6581 * bool(nodule.facts.upper_lobe)
+        + 0.6581 * bool(nodule.facts.is_in_upper_lobe)
         - 0.0824 * (patient.nodule_count - 4)
         + 0.7729 * bool(nodule.spiculated)
     )

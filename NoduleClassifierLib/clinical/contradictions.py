@@ -1,8 +1,9 @@
 """Facts that cannot all be true."""
 
-from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.facts import NON_SOLID, PART_SOLID, SOLID, PatientFacts
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.facts import MIDDLE, NON_SOLID, PART_SOLID, SOLID, PatientFacts
 from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.sides import LEFT
 
 _SLACK_MM = 1.0  # a reader's caliper and the outline may differ by this much
 
@@ -25,7 +26,12 @@ def contradiction(finding: Finding, patient: PatientFacts) -> str:
         "its short axis is longer than its long axis": long and short and short > long and not facts.axes,
         "a new nodule was not on the earlier CT": facts.new
         and (facts.earlier or facts.earlier_category or facts.earlier_type),
-        "the scan is said to have no nodules": patient.no_nodules and not finding.is_unconfirmed,
+        "the scan is said to have no nodules": patient.no_nodules
+        and not (finding.is_unconfirmed or finding.status is Status.GONE),
+        "the left lung has no middle lobe, and its lingula counts as upper": facts.lobe == MIDDLE
+        and finding.side == LEFT,
+        f"the {facts.lobe} lobe does not fit what is said of the upper lobe": facts.upper_lobe
+        not in (None, facts.is_in_upper_lobe),
         "no nodule is new on the first screening CT": facts.new and patient.baseline,
         "a benign pattern rules out further suspicious signs": facts.benign_pattern and facts.suspicious,
         "a nodule like a lymph node is solid and smooth": facts.lymph_node

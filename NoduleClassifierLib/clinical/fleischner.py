@@ -2,7 +2,14 @@
 
 import math
 
-from NoduleClassifierLib.clinical.growth import Verdict, growth, solid_part_mm
+from NoduleClassifierLib.clinical.growth import (
+    GROWTH_MM,
+    Verdict,
+    earlier_solid_part_mm,
+    growth,
+    solid_part_mm,
+    wider_without_growth,
+)
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs, ask_for
 from NoduleClassifierLib.core.facts import NON_SOLID, PART_SOLID, SOLID, PatientFacts
 from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM
@@ -10,7 +17,20 @@ from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM
 _NO_FOLLOW_UP = "no routine follow-up"
 _WORK_UP = "PET/CT, biopsy or resection"
 _GROWN = "work-up: CT at 3 months, PET/CT, biopsy or resection"
-_GROWTH_MM = 1.5  # 2 mm, in whole millimetres
+_BY_URGENCY = (
+    _WORK_UP,
+    _GROWN,
+    "consider CT at 3",
+    "CT at 3 to 6 months; a lasting",
+    "CT at 3 to 6 months, then yearly",
+    "CT at 3 to 6 months, then by",
+    "CT at 3 to 6 months, then at",
+    "CT at 3 to 6",
+    "CT at 6 to 12 months, then every",
+    "CT at 6 to 12 months, then at",
+    "CT at 6 to 12",
+    "optional",
+)
 _LYMPH_NODE_BELOW_MM = 10  # the guideline says "small"; this is Lung-RADS's limit
 
 
@@ -35,16 +55,17 @@ def fleischner(nodule: RuleInputs, patient: PatientFacts) -> Advice:
         return Advice(_NO_FOLLOW_UP, "fat or a benign pattern of calcification")
     if urgent:
         return urgent
+    caution = wider_without_growth(growth(nodule, nodule.facts.earlier)) if nodule.facts.earlier else ""
     if lymph_node:
-        return Advice(_NO_FOLLOW_UP, "a small nodule shaped like a lymph node")
+        return Advice(_NO_FOLLOW_UP, "a small nodule shaped like a lymph node", caution=caution)
     single, band = patient.nodule_count == 1, "under 6" if size < 6 else "6 to 8" if size <= 8 else "over 8"
     rule = f"{nodule.type}, {'single' if single else 'multiple'}, {size} mm ({band})"
     if "high_risk" in needed:
         rule += ", high risk" if patient.high_risk else ", low risk"
     rule += "" if single else "; of several nodules, the most suspicious one guides management"
     if nodule.type != SOLID:
-        return Advice(_subsolid(nodule, size, single), rule)
-    return Advice(_solid(size, single, bool(patient.high_risk)), rule)
+        return Advice(_subsolid(nodule, size, single), rule, caution=caution)
+    return Advice(_solid(size, single, bool(patient.high_risk)), rule, caution=caution)
 
 
 def _beyond_the_table(nodule: RuleInputs) -> Advice | None:
@@ -57,18 +78,22 @@ def _beyond_the_table(nodule: RuleInputs) -> Advice | None:
         return Advice(_WORK_UP, "a mass, which the table for nodules does not cover")
     if earlier is None:
         return None
-    earlier_core = solid_part_mm(earlier.type, earlier.mean_diameter_mm, earlier.core_mm)
+    change, earlier_core = growth(nodule, earlier), earlier_solid_part_mm(earlier)
+    if change.verdict is Verdict.NOT_COMPARABLE:
+        return Advice(rule=change.rule)
     has_new_core = core and earlier.type == NON_SOLID
     if has_new_core or (
-        PART_SOLID in (nodule.type, earlier.type) and earlier_core and core - earlier_core > _GROWTH_MM
+        PART_SOLID in (nodule.type, earlier.type) and earlier_core and core - earlier_core > GROWTH_MM
     ):
         return Advice(_WORK_UP, "a new or growing solid core (recommendation 4)")
-    change = growth(nodule, earlier)
-    if change.verdict is Verdict.GROWN or (
-        change.diameter_change_mm > _GROWTH_MM and not earlier.lower_bound
-    ):
+    if change.verdict is Verdict.GROWN:
         return Advice(_GROWN, "the table is not for a nodule that has grown")
-    return Advice(rule=change.rule) if change.verdict is Verdict.NOT_COMPARABLE else None
+    return None
+
+
+def urgency(result: str) -> int:
+    """The sooner or the more that a result asks for, the higher. Of several nodules, the highest guides."""
+    return next((-n for n, start in enumerate(_BY_URGENCY) if result.startswith(start)), -len(_BY_URGENCY))
 
 
 def _whole(mm: float) -> int:

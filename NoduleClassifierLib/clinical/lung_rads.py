@@ -4,7 +4,15 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
-from NoduleClassifierLib.clinical.growth import Growth, Verdict, growth, solid_part_mm
+from NoduleClassifierLib.clinical.growth import (
+    GROWTH_MM,
+    Growth,
+    Verdict,
+    earlier_solid_part_mm,
+    growth,
+    solid_part_mm,
+    wider_without_growth,
+)
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs, ask_for
 from NoduleClassifierLib.core.facts import (
     CATEGORIES,
@@ -16,16 +24,17 @@ from NoduleClassifierLib.core.facts import (
     PatientFacts,
 )
 
+_WORK_UP = "work-up with diagnostic CT, PET/CT, biopsy or referral"
 NEXT_STEPS = {
     "0": "complete the exam, or CT in 1 to 3 months",
     "1": "CT at 12 months",
     "2": "CT at 12 months",
     "3": "CT at 6 months",
     "4A": "CT at 3 months",
-    "4B": "work-up",
-    "4X": "work-up",
+    "4B": _WORK_UP,
+    "4X": _WORK_UP,
 }
-_GROWTH_MM, _YEAR_DAYS, _LATE_YEAR_DAYS = 1.5, 365, 456
+_YEAR_DAYS, _LATE_YEAR_DAYS = 365, 456
 _STEP_DOWN = {"3": ("2", 6), "4A": ("3", 3)}  # to what, after how many stable months
 _MONTH_DAYS, _EARLY_DAYS = 30, 15  # a follow-up may come this early
 
@@ -100,33 +109,30 @@ def _since(earlier: Earlier, nodule: RuleInputs) -> Advice:
     """For a nodule that was there before."""
     now = _by_size(nodule.type, nodule.mean_diameter_mm, nodule.core_mm)
     category = nodule.facts.earlier_category or earlier.category
-    if earlier.lower_bound or nodule.lower_bound:
-        least = _not_below(
-            Advice(now.result, f"{now.rule}; an outline is cut off, so its growth cannot be judged"),
-            category or "",
-        )
+    change = growth(nodule, earlier)
+    if change.verdict is Verdict.NOT_COMPARABLE:
+        least = _not_below(Advice(now.result, f"{now.rule}; {change.rule}"), category or "")
         return replace(least, provisional=True)
-    if active := _signs_of_growth(earlier, nodule):
+    if active := _signs_of_growth(earlier, nodule, change):
         worst = max([*active, now], key=lambda advice: _rank(advice.result))
         return _not_below(worst, category or "")
     if earlier.type is None:
         return Advice(missing=("earlier_type",))
     if earlier.type == PART_SOLID and not earlier.core_mm and nodule.type != NON_SOLID:
         return Advice(rule="the earlier nodule lacks its core; give that on its own CT")
-    then = _by_size(earlier.type, earlier.mean_diameter_mm, earlier.core_mm)
+    then = _by_size(earlier.type, earlier.like_diameter_mm, earlier.core_mm)
     if not (category := category or (then.result if earlier.type == NON_SOLID else None)):
         return Advice(missing=("earlier_category",))
     if category == "1":  # its benign pattern no longer holds
         return now
-    change, crossed = growth(nodule, earlier), _rank(now.result) > _rank(then.result)
-    caution = _disagreement(change)
-    is_larger = change.diameter_change_mm > _GROWTH_MM
+    crossed, caution = _rank(now.result) > _rank(then.result), _disagreement(change)
+    is_larger = change.diameter_change_mm > GROWTH_MM and change.verdict is Verdict.GROWN
     if is_larger and nodule.type != NON_SOLID:
         caution = (
             f"{change.diameter_change_mm:+g} mm in {earlier.days} days is slow growth, "
             "which over several exams may be 4B"
         )
-    elif is_larger and not _grows(nodule.mean_diameter_mm, earlier.mean_diameter_mm, earlier.days):
+    elif is_larger and not _grows(nodule.mean_diameter_mm, earlier.like_diameter_mm, earlier.days):
         is_larger = False  # a slowly growing non-solid nodule counts as stable
     if crossed or is_larger:
         rule = f"{now.rule}, {'crossed a size threshold' if crossed else 'larger'}"
@@ -141,15 +147,15 @@ def _since(earlier: Earlier, nodule: RuleInputs) -> Advice:
     return Advice(category, f"stable or smaller after {earlier.days} days, and stays {category}")
 
 
-def _signs_of_growth(earlier: Earlier, nodule: RuleInputs) -> list[Advice]:
+def _signs_of_growth(earlier: Earlier, nodule: RuleInputs, change: Growth) -> list[Advice]:
     size, signs = nodule.mean_diameter_mm, []
-    if _grows(size, earlier.mean_diameter_mm, earlier.days):
+    if change.verdict is Verdict.GROWN and _grows(size, earlier.like_diameter_mm, earlier.days):
         if nodule.type == SOLID:
             signs.append(_table("solid, growing", size, (8,), ("4A", "4B")))
         elif nodule.type == PART_SOLID:
             signs.append(Advice("4A", "part-solid and growing"))
     core = solid_part_mm(nodule.type, size, nodule.core_mm)
-    earlier_core = solid_part_mm(earlier.type, earlier.mean_diameter_mm, earlier.core_mm)
+    earlier_core = earlier_solid_part_mm(earlier)
     if core and earlier.type == NON_SOLID:
         signs.append(_by_active_core(core, "new"))
     elif (
@@ -163,7 +169,7 @@ def _signs_of_growth(earlier: Earlier, nodule: RuleInputs) -> list[Advice]:
 
 def _disagreement(change: Growth) -> str:
     if change.verdict is not Verdict.GROWN:
-        return ""
+        return wider_without_growth(change)
     return (
         f"its volume is up {change.volume_change:.0%}, doubling in {change.doubling_days} days, although its "
         f"diameter shows no growth that the table counts; {change.rule}"
@@ -181,7 +187,7 @@ def _grows(mm: float, earlier_mm: float, days: int) -> bool:
 
     Over a longer time, the same pace.
     """
-    return round(mm - earlier_mm, 1) > _GROWTH_MM * (1 if days <= _LATE_YEAR_DAYS else days / _YEAR_DAYS)
+    return round(mm - earlier_mm, 1) > GROWTH_MM * (1 if days <= _LATE_YEAR_DAYS else days / _YEAR_DAYS)
 
 
 def _by_size(kind: str | None, size: float, core_mm: float | None) -> Advice:

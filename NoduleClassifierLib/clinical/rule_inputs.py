@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from NoduleClassifierLib.core.facts import LENGTHS_MM, PART_SOLID, Known, NoduleFacts, Source
-from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.finding import Finding, Match
 
 PLAUSIBLE_CHANCE = 0.1  # from which another type than the predicted one is tried too
 
@@ -28,6 +28,7 @@ class RuleInputs:
     )  # those that are plausible, with their chances
     dense_part_mm: float | None = None
     looks_calcified: bool = False
+    match: Match | None = None
 
     @classmethod
     def of(cls, finding: Finding) -> Self:
@@ -35,12 +36,14 @@ class RuleInputs:
         assert size
         chances = finding.characteristics["texture"].chances if _is_predicted(known.get("type")) else {}
         values = {name: known[name].value if name in known else None for name in _SOURCED}
+        is_new = finding.match is Match.NEW and finding.facts.new is None
         return cls(
             long_axis_mm=round(size.long_axis_mm, 1),
             mean_diameter_mm=size.mean_diameter_mm,
             volume_mm3=size.volume_mm3,
             lower_bound=size.lower_bound,
-            facts=finding.facts,
+            facts=replace(finding.facts, new=True) if is_new else finding.facts,
+            match=finding.match,
             known=known,
             other_types={
                 kind: p for kind, p in chances.items() if kind != finding.type and p >= PLAUSIBLE_CHANCE
@@ -70,6 +73,7 @@ class Advice:
     caution: str = ""  # where rules disagree; the exam's category repeats it
     provisional: bool = False  # it rests on a suggestion, or else is the least that it can be
     unconfirmed: bool = False  # it rests on a suggestion
+    borderline: str = ""  # how a size within its error, or the volume, would change the result
 
 
 def ask_for(**facts: object) -> Advice | None:

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from NoduleClassifierLib.core import scan_checks
 from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.headers import ImageNumbers
 from NoduleClassifierLib.core.limits import MAX_MARK_MM, require_spacing
 from NoduleClassifierLib.core.marks import Mark
+from NoduleClassifierLib.core.sides import side_of
 from NoduleClassifierLib.core.volume import AIR_HU, Scan, Volume
 
 _CLEAR_OF_GAPS_MM = 10.0
@@ -25,19 +27,22 @@ class Block:
     ct: Volume
     digest: str  # of its voxels and of its mark
     gaps: tuple[int, ...]  # as `Scan.gaps`
-    slice_thickness_mm: float  # the larger of the thickness and the spacing
+    slice_thickness_mm: float
     has_bare_geometry: bool
     can_widen: bool
+    side: str | None  # of the patient, where the mark lies
+    image_numbers: ImageNumbers | None
 
     def axial_hu(self) -> Volume:
-        hu = self.ct.voxels if self.ct.voxels.dtype == np.int16 else self.ct.voxels.astype(np.float32)
-        return Volume(np.nan_to_num(hu.clip(*HU_RANGE), copy=False, nan=AIR_HU), self.ct.affine).axial()
+        return axial_hu(self.ct)
 
     def require_slices(self, positions: ArrayLike) -> None:
         """Refuse a place that lies in or beside a gap of the scan, or a slice that is partly blank."""
         region = self.ct.grid.region(positions, _CLEAR_OF_GAPS_MM)
         if gaps := [k for k in self.gaps if region[0].start <= k < region[0].stop]:
-            raise _missing("Slices are missing or unevenly spaced", self.ct.grid.to_lps([gaps[0], 0, 0])[2])
+            raise _missing(
+                "Slices are conflicting, missing or unevenly spaced", self.ct.grid.to_lps([gaps[0], 0, 0])[2]
+            )
         near = self.ct.crop(region).upright()
         blank = scan_checks.blank_slices(near)
         sound = np.setdiff1d(np.arange(len(near.voxels)), blank)
@@ -53,6 +58,21 @@ class Block:
         return bool(scan_checks.blank_slices(around).size)
 
 
+def axial_hu(ct: Volume) -> Volume:
+    """On a `Grid.axial`, without padding values and NaN."""
+    hu = ct.voxels if ct.voxels.dtype == np.int16 else ct.voxels.astype(np.float32)
+    return Volume(np.nan_to_num(hu.clip(*HU_RANGE), copy=False, nan=AIR_HU), ct.affine).axial()
+
+
+def hu_around(ct: Scan, positions: ArrayLike, margin_mm: float) -> Volume:
+    return axial_hu(ct.crop(ct.grid.region(positions, margin_mm)))
+
+
+def slice_thickness_mm(ct: Scan) -> float:
+    """The larger of the thickness and the spacing."""
+    return max(float(ct.grid.spacing.max()), (ct.headers and ct.headers.slice_thickness_mm) or 0)
+
+
 def cut_block(ct: Scan, mark: Mark) -> Block:
     require_spacing(ct.grid, "The CT")
     if ct.headers and ct.headers.is_projection:
@@ -65,14 +85,15 @@ def cut_block(ct: Scan, mark: Mark) -> Block:
     scan_checks.require_own_geometry(ct.grid, part.voxels)
     scan_checks.require_no_projection(part)
     scan_checks.require_one_acquisition(part)
-    thickness = max(ct.grid.spacing.max(), (ct.headers and ct.headers.slice_thickness_mm) or 0)
     return Block(
         Volume(part.voxels, part.affine),
         digest(part, mark),
         tuple(k - region[0].start for k in ct.gaps),
-        float(thickness),
+        slice_thickness_mm(ct),
         ct.grid.is_that_of_a_bare_array,
         can_widen=part.voxels.shape != ct.grid.shape,
+        side=side_of(ct, mark.place()),
+        image_numbers=ct.headers.image_numbers if ct.headers else None,
     )
 
 

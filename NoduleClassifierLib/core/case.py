@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.block import slice_thickness_mm
+from NoduleClassifierLib.core.facts import PatientFacts, Source
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.headers import ScanHeaders
 from NoduleClassifierLib.core.volume import Position, Scan, Volume, as_position
@@ -55,6 +56,9 @@ class ScanRecord:
 
     @classmethod
     def of(cls, ct: Scan, findings: Sequence[Finding]) -> Self:
+        ct = ct.near(
+            [np.mean(size.axes[0], axis=0) for finding in findings if (size := finding.measurements)]
+        )
         grid, headers = ct.grid, ct.headers or ScanHeaders()
         samples = tuple(
             VoxelSample.take(ct, as_position(np.mean(size.axes[0], axis=0).round(2)), reach_mm)
@@ -65,7 +69,7 @@ class ScanRecord:
             tuple(map(int, grid.shape)),
             tuple(grid.spacing.round(4).tolist()),
             as_position(grid.corners().mean(0).round(2)),
-            round(max(float(grid.spacing.max()), headers.slice_thickness_mm or 0), 2),
+            round(slice_thickness_mm(ct), 2),
             digest_of_uid(headers.series_uid) if headers.series_uid else None,
             headers.series_number,
             samples,
@@ -77,27 +81,67 @@ class ScanRecord:
         uid = ct.headers and ct.headers.series_uid
         return self.series == digest_of_uid(uid) if uid and self.series else None
 
+    def part_of(self, ct: Scan) -> Scan:
+        return ct.near([sample.position for sample in self.samples])
+
+    def is_of(self, ct: Scan) -> bool:
+        return self.is_series_of(ct) is not False and self.has_voxels_of(ct)
+
     def has_voxels_of(self, ct: Scan) -> bool:
         """In any file format and axis order. Without a measured nodule, only the grids can be compared."""
         if self.samples:
-            return all(sample.is_in(ct) for sample in self.samples)
+            return all(sample.is_in(self.part_of(ct)) for sample in self.samples)
         same_place = np.allclose(self.center, ct.grid.corners().mean(0), atol=0.1)
         return same_place and sorted(self.shape) == sorted(ct.grid.shape)
 
 
 @dataclass(frozen=True)
 class Case:
-    """The findings that one model gave on one CT, and what the reader knows of the patient."""
+    """The findings that one model gave on one CT, and what the reader knows of the patient.
+
+    >>> case = classify("ct-folder", Point((72.3, 75.5, -189.0)))
+    >>> [finding.name for finding in case.findings], case.model.notice
+    """
 
     model: ModelInfo
     findings: tuple[Finding, ...]
     patient: PatientFacts = field(default_factory=PatientFacts)
     scan: ScanRecord | None = None  # release 0.1.0 stored none
+    patient_sources: dict[str, Source] = field(default_factory=dict)  # of the facts that are not the reader's
 
     @classmethod
-    def of(cls, ct: Scan, model: ModelInfo, findings: Sequence[Finding], patient: PatientFacts) -> Self:
-        """Findings whose outlines overlap say so."""
-        return cls(model, _with_overlaps(findings), patient, ScanRecord.of(ct, findings))
+    def of(
+        cls,
+        ct: Scan,
+        model: ModelInfo,
+        findings: Sequence[Finding],
+        patient: PatientFacts,
+        carried_over: PatientFacts | None = None,
+    ) -> Self:
+        """Findings whose outlines overlap say so.
+
+        The reader's facts go before those of the headers, and these before an earlier exam's.
+        """
+        headers = ct.headers or ScanHeaders()
+        offered = {
+            Source.EARLIER: carried_over or PatientFacts(),
+            Source.HEADER: PatientFacts(age=headers.age, sex=headers.sex),
+        }
+        sources = {
+            name: source
+            for source, facts in offered.items()
+            for name in facts.given()
+            if name not in patient.given()
+        }
+        patient = replace(
+            patient, **{name: getattr(offered[source], name) for name, source in sources.items()}
+        )
+        return cls(model, _with_overlaps(findings), patient, ScanRecord.of(ct, findings), sources)
+
+    @property
+    def asks_for_rules(self) -> bool:
+        """Whether anyone has given a fact about the patient. The headers alone ask for nothing."""
+        return any(self.patient_sources.get(name) is not Source.HEADER for name in self.patient.given())
 
     @property
     def nodule_count(self) -> int:

@@ -14,7 +14,10 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 class Status(StrEnum):
-    """Whether a nodule has a result, and if not, why."""
+    """Whether a nodule has a result, and if not, why.
+
+    >>> [finding.message for finding in case.findings if finding.status is not Status.OK]
+    """
 
     OK = "ok"
     OUTSIDE_SCAN = "outside_scan"
@@ -23,6 +26,7 @@ class Status(StrEnum):
     OUT_OF_RANGE = "out_of_range"  # outlined and measured, but the models do not apply
     NO_NODULE = "no_nodule"
     VESSEL = "vessel"  # outlined and measured, and scored once the reader confirms that it is a nodule
+    GONE = "gone"  # an earlier CT's nodule, whose place is now clear
     MISSING_SLICES = "missing_slices"
     UNREADABLE = "unreadable"
     INVALID = "invalid"
@@ -33,6 +37,11 @@ class InputError(Exception):
     """Input that cannot be used as it is.
 
     A message names a parameter as Python does, in backticks. The command line shows its flag instead.
+
+    >>> try:
+    ...     classify("empty-folder", Point((0, 0, 0)))
+    ... except InputError as error:
+    ...     print(error.status, error)
     """
 
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:

@@ -12,6 +12,7 @@ from NoduleClassifierLib.core.yes_no import ANSWERS
 SOLID, PART_SOLID, NON_SOLID = TYPES = ("solid", "part-solid", "non-solid")
 LUNG_RADS, FLEISCHNER = "lung-rads", "fleischner"
 CATEGORIES = ("1", "2", "3", "4A", "4B", "4X")
+UPPER, MIDDLE, LOWER = LOBES = ("upper", "middle", "lower")
 LENGTHS_MM = (0.1, 300)
 SIZE_FACTS = ("long_axis_mm", "short_axis_mm", "core_mm", "axes")  # they hold for one outline only
 
@@ -21,6 +22,7 @@ class Source(StrEnum):
     HEADER = "header"  # of the DICOM files
     MODEL = "model"
     MEASURED = "measured"
+    EARLIER = "earlier exam"
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,19 @@ class PatientFacts(_Facts):
 
 
 @dataclass(frozen=True)
+class Likeness:
+    """How much of the difference between two sizes comes from the scans and the outlining, not the nodule."""
+
+    volume_factor: float = 1.0
+    diameter_mm: float = 0.0
+    core_mm: float = 0.0
+    unlike_slices: bool = False  # they could not be brought to one thickness
+    unlike_outlines: bool = False  # only one was drawn by the present segmenter
+
+
+@dataclass(frozen=True)
 class Earlier:
-    """The same nodule on an earlier CT. `follow_up.pairing` makes one."""
+    """The same nodule on an earlier CT. `follow_up.earlier_exam` makes one."""
 
     name: str
     days: int
@@ -113,17 +126,32 @@ class Earlier:
     other_types: tuple[str, ...] = ()  # if `type` was predicted, those that were plausible too
     days_by_headers: int | None = None  # between the two study dates, where the scans give them
     slice_thickness_mm: float | None = None
+    present_thickness_mm: float | None = None
+    likeness: Likeness = Likeness()
+    axes: tuple[AxisEnds, AxisEnds] | None = None  # on the earlier CT
+    tracking_uid: str = ""
+    was_marked: bool = True  # or else it was found by looking back from the present scan
+    history: tuple[tuple[int, float], ...] = ()  # the exams before it: days before the present one, and mm³
 
     def __post_init__(self) -> None:
         if self.days < 1:
             raise InputError(f"The earlier CT is {self.days} days older. Give 1 or more days.")
+
+    @property
+    def like_diameter_mm(self) -> float:
+        """What the present scan would have measured then."""
+        return round(self.mean_diameter_mm + self.likeness.diameter_mm, 1)
+
+    @property
+    def like_volume_mm3(self) -> float:
+        return self.volume_mm3 * self.likeness.volume_factor
 
 
 @dataclass(frozen=True)
 class NoduleFacts(_Facts):
     """What the reader says of one nodule. It takes the place of what was predicted or measured.
 
-    >>> NoduleFacts(type="part-solid", core_mm=6.5, upper_lobe=True)
+    >>> NoduleFacts(type="part-solid", core_mm=6.5, lobe="upper")
     """
 
     type: str | None = _choice(*TYPES)
@@ -142,6 +170,11 @@ class NoduleFacts(_Facts):
     earlier: Earlier | None = None
     earlier_type: str | None = _choice(*TYPES)
     accepted: bool | None = _yes_or_no()  # a suggestion of the finder's is a nodule
+    lobe: str | None = _choice(*LOBES)  # the lingula counts as upper
+
+    @property
+    def is_in_upper_lobe(self) -> bool | None:
+        return self.lobe == UPPER if self.lobe else self.upper_lobe
 
 
 def _allows(rule: Mapping[str, Any], value: Any) -> bool:

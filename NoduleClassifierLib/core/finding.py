@@ -1,17 +1,31 @@
 """A finding: all that is known about one marked nodule."""
 
+import uuid
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Self
+
+import numpy as np
 
 from NoduleClassifierLib.core.characteristics import Characteristic
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.facts import PART_SOLID, NoduleFacts
 from NoduleClassifierLib.core.measurements import Measurements
-from NoduleClassifierLib.core.volume import Position, Volume
+from NoduleClassifierLib.core.volume import Position, Volume, as_position
 
 
 def notice(label_meaning: str) -> str:
     return f"{label_meaning} Research software, not a medical device."
+
+
+class Match(StrEnum):
+    """What became of a nodule between two registered scans."""
+
+    FOUND = "found again"
+    DOUBTFUL = "doubtful"
+    GONE = "gone"
+    NEW = "new"
+    NOT_COVERED = "not covered"  # its place lies outside the other scan
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,13 @@ class ModelInfo:
     per_slice: bool
     notice: str  # what the probability estimates; it goes wherever one is shown
     checksum: str  # of the classifier and the segmenter together
+
+    @property
+    def label(self) -> str:
+        """What to call its probability, so that no one takes it for a risk of cancer."""
+        return (
+            "Radiologists' suspicion" if "radiologists would rate" in self.notice else "Model's probability"
+        )
 
 
 @dataclass(frozen=True)
@@ -47,7 +68,11 @@ class Fingerprint:
 
 @dataclass(frozen=True)
 class Finding:
-    """One nodule's result. Unless `status` is OK, `message` says why it has no probability."""
+    """One nodule's result. Unless `status` is OK, `message` says why it has no probability.
+
+    >>> finding = case.findings[0]
+    >>> finding.probability, finding.size.mean_diameter_mm, finding.side
+    """
 
     name: str
     status: Status = Status.OK
@@ -68,6 +93,9 @@ class Finding:
     position: Position | None = None  # the outline's centre
     same_as: str = ""  # the name of an earlier finding of the case that marks the same nodule
     finder_score: float | None = None  # if the finder suggested it: how surely it is a nodule
+    side: str | None = None  # left or right, where the scan shows it
+    image_number: int | None = None  # of the DICOM slice through the middle of its long axis
+    match: Match | None = None  # if the scan was registered with an earlier one
 
     def __post_init__(self) -> None:
         if self.probability is not None and not 0 <= self.probability <= 1:
@@ -87,6 +115,20 @@ class Finding:
         return replace(
             measured, long_axis_mm=max(lengths), short_axis_mm=min(lengths), axes=facts.axes or measured.axes
         )
+
+    @property
+    def center(self) -> Position | None:
+        """`position`, which release 0.1.0 did not store, or else the middle of the long axis."""
+        size = self.measurements
+        return self.position or (as_position(np.mean(size.axes[0], axis=0)) if size else None)
+
+    @property
+    def tracking_uid(self) -> str:
+        """Names the nodule in the DICOM objects of all its exams. It derives from the first one's voxels."""
+        if self.facts.earlier and self.facts.earlier.tracking_uid and self.match is not Match.DOUBTFUL:
+            return self.facts.earlier.tracking_uid
+        seed = self.fingerprint.inputs if self.fingerprint else repr(self.measurements)
+        return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, seed).int}"
 
     @property
     def type(self) -> str | None:

@@ -1,7 +1,23 @@
 """What a scan's DICOM headers say about it and its patient."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+
+
+@dataclass(frozen=True)
+class ImageNumbers:
+    """The numbers by which a viewer calls a series' slices, with each one's height along their normal."""
+
+    normal: tuple[float, ...]
+    heights_mm: tuple[float, ...]
+    numbers: tuple[int, ...]
+
+    def at(self, position: Sequence[float]) -> int:
+        height = sum(along * share for along, share in zip(position, self.normal, strict=True))
+        return min(zip(self.heights_mm, self.numbers, strict=True), key=lambda image: abs(image[0] - height))[
+            1
+        ]
 
 
 @dataclass(frozen=True)
@@ -18,18 +34,15 @@ class ScanHeaders:
     sex: str | None = None  # as `PatientFacts` spells it
     age: int | None = None
     study_date: date | None = field(default=None, repr=False)
+    image_numbers: ImageNumbers | None = field(default=None, repr=False)
 
     def identity(self) -> dict[str, str]:
         """What an export shows only when it is asked to."""
         day = self.study_date.strftime("%Y%m%d") if self.study_date else ""
         return {"patient_name": self.patient_name, "patient_id": self.patient_id, "study_date": day}
 
-    def without_identity(self) -> "ScanHeaders":
-        return ScanHeaders(
-            series_number=self.series_number,
-            slice_thickness_mm=self.slice_thickness_mm,
-            is_projection=self.is_projection,
-        )
+    def without_names(self) -> "ScanHeaders":
+        return replace(self, series_uid="", patient_id="", patient_name="", birth_date=None)
 
     def other_patient_in(self, other: "ScanHeaders") -> str:
         """Which value shows that the two are different people, in words. Anonymisers may give all one ID."""

@@ -1,11 +1,11 @@
 """The three ways to mark a nodule. Each knows the part of the scan that it needs, and gets its outline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import count, product
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
@@ -291,6 +291,10 @@ def named(marks: Sequence[Mark]) -> list[Mark]:
     return [mark.changed(name=one_line(mark.name) or f"Nodule {n}") for n, mark in enumerate(marks, 1)]
 
 
+def free_name(stem: str, taken: Collection[str]) -> str:
+    return next(name for n in count(1) if (name := f"{stem} {n}") not in taken)
+
+
 def _longest_side_mm(grid: Grid) -> float:
     return float(max(grid.spacing * grid.shape))
 
@@ -310,7 +314,11 @@ def _require_inside(grid: Grid, position: Position, what: str) -> None:
     corners = grid.corners()
     spans = zip("xyz", corners.min(0), corners.max(0), strict=True)
     extent = ", ".join(f"{axis} {low:.0f} to {high:.0f}" for axis, low, high in spans)
-    fix = "It would fit as RAS: negate x and y." if grid.contains((-x, -y, z)) else "Mark it on this scan."
+    fix = (
+        "It would fit as RAS: negate x and y, or set `coordinates` to ras."
+        if grid.contains((-x, -y, z))
+        else "Mark it on this scan."
+    )
     raise InputError(
         f"{what} ({x:g}, {y:g}, {z:g}) is outside the scan, which spans {extent} (LPS mm). {fix}",
         Status.OUTSIDE_SCAN,

@@ -20,6 +20,7 @@ _PROFILE_MM = np.linspace(-3.0, 2.5, 23)  # across the mask's edge, outwards
 _FARTHEST_MOVE = 0.65  # of a voxel, so that the boundary stays that of the mask
 _LEAST_CONTRAST_HU = 150.0
 _SOLID_FROM_HU = -300.0
+_CORE_LEVELS_HU, _CORE_STEPS = (-850.0, 250.0), 7
 
 
 AxisEnds = tuple[Position, Position]
@@ -46,8 +47,16 @@ class Measurements:
         return (tenths + 1) // 2 / 10
 
     @property
+    def ball_diameter_mm(self) -> float:
+        return ball_diameter_mm(self.volume_mm3)
+
+    @property
     def is_mass(self) -> bool:
         return round(self.long_axis_mm, 1) > MASS_ABOVE_MM
+
+
+def ball_diameter_mm(volume_mm3: float) -> float:
+    return float(np.cbrt(volume_mm3 * 6 / np.pi))
 
 
 def as_axes(ends: Any) -> tuple[AxisEnds, AxisEnds]:
@@ -148,17 +157,35 @@ def measure(nodule: Nodule) -> Measurements:
 
 def measure_core(nodule: Nodule) -> float | None:
     """The mean diameter of the largest solid part. It means something only in a part-solid nodule."""
+    core = _part_from(nodule, _SOLID_FROM_HU)
+    return measure(core).mean_diameter_mm if core else None
+
+
+def core_outline(nodule: Nodule, core_mm: float) -> Volume | None:
+    """The nodule's densest part that comes closest to this mean diameter, as the reader may have set it."""
+    (low, high), level, tried = _CORE_LEVELS_HU, _SOLID_FROM_HU, []
+    for _ in range(_CORE_STEPS):
+        core = _part_from(nodule, level)
+        size = measure(core).mean_diameter_mm if core else 0
+        tried += [(abs(size - core_mm), core.outline)] if core else []
+        if size == core_mm:
+            break
+        low, high = (level, high) if size > core_mm else (low, level)
+        level = (low + high) / 2
+    return min(tried, key=lambda pair: pair[0])[1] if tried else None
+
+
+def _part_from(nodule: Nodule, level_hu: float) -> Nodule | None:
     region = nodule.grid.region(nodule.outline.grid.corners(), -_PROFILE_MM[0])
     ct = Volume(nodule.hu, nodule.affine).crop(region)
-    solid = (
-        ndimage.gaussian_filter(ct.voxels, (0, 0.7, 0.7), output=np.float32) >= _SOLID_FROM_HU
-    ) & nodule.mask[region]
+    smooth = ndimage.gaussian_filter(ct.voxels, (0, 0.7, 0.7), output=np.float32)
     # Opening takes away the vessels that run through ground glass.
-    parts, count = ndimage.label(ndimage.binary_opening(solid, np.ones((1, 3, 3))))
-    if not count:
-        return None
-    largest = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
-    return measure(Nodule(ct.voxels, largest, ct.affine)).mean_diameter_mm
+    parts, count = ndimage.label(
+        ndimage.binary_opening((smooth >= level_hu) & nodule.mask[region], np.ones((1, 3, 3)))
+    )
+    return (
+        Nodule(ct.voxels, parts == 1 + np.bincount(parts.ravel())[1:].argmax(), ct.affine) if count else None
+    )
 
 
 def _length(ends: Array) -> float:

@@ -30,6 +30,10 @@ class Nodule:
     is_cut_off: bool = False  # the nodule goes on beyond its outline
     remarks: tuple[str, ...] = ()  # sentences about the outline, for the reader
 
+    @classmethod
+    def outlined_in(cls, axial: Volume, outline: Volume) -> "Nodule":
+        return cls(axial.voxels, outline.mask_on(axial.grid).voxels, axial.affine)
+
     @property
     def grid(self) -> Grid:
         return Grid(self.hu.shape, self.affine)

@@ -16,6 +16,9 @@ class Suggestion:
     """A place that the finder takes for a nodule.
 
     Its `score` says how surely, and nothing about malignancy.
+
+    >>> best = find(ct)[0]
+    >>> classify(ct, best.mark("left lower lobe"))
     """
 
     position: Position

@@ -113,6 +113,9 @@ class Scan(Protocol):
     def headers(self) -> ScanHeaders | None:
         """None unless it came from DICOM."""
 
+    def near(self, positions: ArrayLike) -> "Scan":
+        """Itself, or the evenly spaced part of it that holds these places."""
+
     def crop(self, region: tuple[slice, ...]) -> "Volume": ...
 
     def whole(self) -> "Volume": ...
@@ -120,7 +123,11 @@ class Scan(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """A CT in HU, or a mask. `voxels` is indexed [slice, row, column]; see `Grid` for `affine`."""
+    """A CT in HU, or a mask. `voxels` is indexed [slice, row, column]; see `Grid` for `affine`.
+
+    >>> ct = read_ct("ct-folder")
+    >>> Volume(ct.voxels > 200, ct.affine)  # a mask of the bones
+    """
 
     voxels: Array
     affine: Array
@@ -138,6 +145,9 @@ class Volume:
     @property
     def gaps(self) -> tuple[int, ...]:
         return ()
+
+    def near(self, positions: ArrayLike) -> Scan:
+        return self
 
     def crop(self, region: tuple[slice, ...]) -> "Volume":
         return Volume(self.voxels[region], self.grid.cropped(region).affine, headers=self.headers)

@@ -24,11 +24,11 @@ def read_row_mark(row: Row, source: MarkSource | None, ct: Scan) -> Mark:
         return Point(
             row.position(), confirmed=row.is_confirmed() or bool(row.text("score"))
         )  # as a suggestion is
-    marks = read_marks(row.path("mask"), ct)
+    marks = read_marks(row.path("mask"), ct, row.text("mask_label") or None, row.text("image"))
     if len(marks) > 1 and all(map(row.text, "xyz")):
         marks = [mark for mark in marks if mark.covers(row.position())] or marks
     if len(marks) > 1:
         raise row.error(
-            f"{row.text('mask')} marks {len(marks)} nodules. Give x,y,z inside one, or a mask of its of_scan."
+            f"{row.text('mask')} marks {len(marks)} nodules. Give x,y,z inside one, or a mask of its own."
         )
     return marks[0].changed(confirmed=row.is_confirmed())

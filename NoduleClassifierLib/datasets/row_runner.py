@@ -88,7 +88,9 @@ def _keys(rows: Sequence[Row], settings: object) -> Iterator[tuple[int, str]]:
         image = of_scan[0].path("image")
         voxel_files = [image.parent / (image.stem + suffix) for suffix in _VOXEL_SUFFIXES]
         states = file_states([image, *voxel_files])
-        is_dicom_file = states and not is_volume_file(image) and image.is_file()
+        is_dicom_file = (
+            states and not is_volume_file(image) and image.suffix.lower() != ".zip" and image.is_file()
+        )
         scan = work_key(settings, states, is_dicom_file and neighbours(image.parent))
         for row in of_scan:
             yield (

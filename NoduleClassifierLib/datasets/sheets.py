@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.limits import MAX_ROWS, MAX_TABLE_MB, require_megabytes
-from NoduleClassifierLib.storage.files import opening
+from NoduleClassifierLib.storage.files import opening, read_text
 
 NumberedCells = tuple[int, list[str]]  # its number, and its cells
 
@@ -53,7 +53,7 @@ def _kept(lines: Iterable[NumberedCells], path: Path) -> list[NumberedCells]:
 
 def _csv_tables(path: Path, heading: str) -> list[list[NumberedCells]]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
         header = re.search(
             rf'(?:^|[,;\t|])[ "\xa0]{{0,20}}(?:{heading})[ "\xa0]*(?:[,;\t|]|$)', text, re.I | re.M
         )
@@ -64,9 +64,9 @@ def _csv_tables(path: Path, heading: str) -> list[list[NumberedCells]]:
         delimiter = max(",;\t|", key=text.partition("\n")[0].count)
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         lines = _kept(((above + reader.line_num, cells) for cells in reader), path)
-    except (UnicodeDecodeError, csv.Error) as error:
+    except csv.Error as error:
         raise InputError(
-            f"{path} is not CSV in UTF-8. Save it as CSV UTF-8, or as .xlsx.", Status.UNREADABLE
+            f"{path} is not CSV. Save it as CSV UTF-8, or as .xlsx.", Status.UNREADABLE
         ) from error
     for number, cells in lines[1:]:
         if any("\n" in cell and cell.count(delimiter) >= len(lines[0][1]) - 1 for cell in cells):

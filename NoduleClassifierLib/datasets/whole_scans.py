@@ -1,26 +1,22 @@
 """Whole scans with all their known findings, which the finder learns from and is tested on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.scan_marks import KnownFinding
 from NoduleClassifierLib.core.volume import AIR_HU, Scan
+from NoduleClassifierLib.datasets.challenge_tables import read_scan_table, scan_name, scans_in
 from NoduleClassifierLib.datasets.labels import Truth
-from NoduleClassifierLib.datasets.manifest import Row, column_name
+from NoduleClassifierLib.datasets.manifest import Row
 from NoduleClassifierLib.datasets.prepared import PreparedSet, Record
 from NoduleClassifierLib.datasets.recognition import scan_keys
-from NoduleClassifierLib.datasets.sheets import read_table
-from NoduleClassifierLib.imaging.volume_files import is_volume_file
 from NoduleClassifierLib.preprocessing.click_cube import resample
 from NoduleClassifierLib.preprocessing.lungs import cubic_grid, find_lungs
 from NoduleClassifierLib.search import whole_axial_hu
-from NoduleClassifierLib.storage.files import files_below, opening
 
 _STORED_VOXEL_MM, _AROUND_LUNGS_MM = 1.0, 24.0
-_SCAN_COLUMNS = ("seriesuid", "series_uid", "patient_id")
 
 
 def store_whole_scan(data: PreparedSet, row: Row, ct: Scan) -> Record:
@@ -57,45 +53,14 @@ def scan_row(
 
 
 def rows_of_scans(table: Path, folder: Path, ignored: Path | None = None) -> list[Row]:
-    """One for each volume file below the folder, or else for each folder in it, with the findings of its
-    name.
-
-    The tables are like LUNA16's annotations.csv and annotations_excluded.csv.
-    """
-    with opening(folder):
-        files = [path for path in files_below(folder) if is_volume_file(path)]
-        images = files or sorted(
-            path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")
-        )
-    scans = {
-        path.name.removesuffix(".gz").rpartition(".")[0] if files else path.name: path for path in images
-    }
+    """One for each scan in the folder. The tables are like LUNA16's annotations and annotations_excluded."""
     findings = defaultdict[str, list[KnownFinding]](list)
     for path in filter(None, (table, ignored)):
-        for name, found in _read_findings(path, are_nodules=path is table):
-            findings[name].append(found)
-    if len(scans) < len(images) or not scans.keys() & findings.keys():
-        raise InputError(
-            f"The scans in {folder} must each have a name of their own, as {table.name} spells it."
-        )
+        for row in read_scan_table(path):
+            size, is_nodule = max(row.diameter_mm() or 0, 0), path is table and row.text("kind") != "other"
+            findings[scan_name(row)].append(KnownFinding(row.position(), size or None, is_nodule))
+    scans = scans_in(folder, set(findings), table)
     return [
         scan_row(table, n, name, image, findings[name], series_uid=name if name.count(".") > 4 else "")
         for n, (name, image) in enumerate(scans.items(), 1)
     ]
-
-
-def _read_findings(path: Path, *, are_nodules: bool) -> Iterable[tuple[str, KnownFinding]]:
-    (_, names), *lines = read_table(path, "series[_ -]?(instance)?uid|patient[_ -]?id", "seriesuid")
-    columns: Sequence[str] = [
-        column_name(name).removeprefix("coord").replace("instance", "") for name in names
-    ]
-    for line, values in lines:
-        cells: Mapping[str, str] = dict(zip(columns, values, strict=False))
-        row = Row(path, line, dict(cells))
-        size, name = row.diameter_mm() or 0, next(filter(None, map(row.text, _SCAN_COLUMNS)), "")
-        yield (
-            name,
-            KnownFinding(
-                row.position(), size if size > 0 else None, are_nodules and row.text("kind") != "other"
-            ),
-        )

@@ -14,10 +14,14 @@ if TYPE_CHECKING:
 
 
 def read_ct(source: str | PathLike[str], series: str | int | None = None) -> Volume:
-    """Read a DICOM folder, one file of a DICOM series, or a NIfTI, NRRD or MetaImage volume.
+    """Read a DICOM folder or one of its files, a ZIP archive, or a NIfTI, NRRD or MetaImage volume.
+
+    >>> ct = read_ct("ct-folder")
+    >>> ct.voxels.shape, ct.grid.spacing
 
     Args:
         series: the number or UID of the one to use, if the folder holds several.
+            "3:2" is acquisition 2 of series 3.
     """
     scan = open_ct(Path(source), series)
     return scan.whole()
@@ -26,6 +30,10 @@ def read_ct(source: str | PathLike[str], series: str | int | None = None) -> Vol
 def open_ct(path: Path, series: str | int | None = None) -> "Volume | DicomSeries":
     """As `read_ct`, but DICOM slices are decoded only when they are needed."""
     with opening(path):
+        if path.suffix.lower() == ".zip" and path.is_file():
+            from NoduleClassifierLib.imaging.archives import open_zipped
+
+            return open_zipped(path, lambda unpacked: open_ct(unpacked, series))
         if path.is_dir() or not is_volume_file(path):
             from NoduleClassifierLib.imaging.dicom.folder import open_series  # pydicom is slow to import
 

@@ -23,6 +23,7 @@ _SPACING = re.compile(
 # ITK's NRRD reader crashes when it quotes a long faulty line. Comments and `key:=value` lines are safe.
 _OVERLONG_FIELD = re.compile(rb"^(?!#|[^:\n]{1,200}:=).{500}", re.M)
 _META_DATA_FILE = re.compile(rb"^ElementDataFile *= *(?!LIST|.*%)(.+?) *\r?\n", re.M)
+_NRRD_DATA_FILE = re.compile(rb"^data ?file: *(?!LIST|.*%)(.+?) *\r?\n", re.M | re.I)
 _HEADER_BYTES, _CHUNK_BYTES = 2**20, 2**16
 
 
@@ -39,6 +40,7 @@ def read_itk(path: Path) -> tuple[Volume | None, dict[str, str]]:
         start = file.read(_HEADER_BYTES)
     if start.startswith(b"NRRD") and _OVERLONG_FIELD.search(re.split(rb"\r?\n\r?\n", start, maxsplit=1)[0]):
         raise ValueError("a header field is too long")
+    _require_voxel_file(path, start)
     reader = sitk.ImageFileReader()
     reader.SetFileName(_name(path))
     reader.ReadImageInformation()
@@ -76,6 +78,15 @@ def write_itk(volume: Volume, path: Path, header: Mapping[str, str]) -> None:
             sitk.WriteImage(image, _name(partial), useCompression=True, compressionLevel=1)
         except RuntimeError as error:
             raise OSError(errno.EIO, os.strerror(errno.EIO)) from error
+
+
+def _require_voxel_file(path: Path, header: bytes) -> None:
+    named = _META_DATA_FILE.search(header) or _NRRD_DATA_FILE.search(header)
+    if named and named[1].upper() != b"LOCAL" and not (file := path.parent / os.fsdecode(named[1])).exists():
+        raise InputError(
+            f"{path} is only a header, and its voxels, {file.name}, are missing. Put that file beside it.",
+            Status.UNREADABLE,
+        )
 
 
 def _require_whole_metaimage(path: Path, source: re.Match[bytes], size: int) -> None:

@@ -14,21 +14,50 @@ from NoduleClassifierLib.core.mask_parts import nodules_in
 from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.imaging.volume_files import read_volume
 
+_ROUNDING = 0.05  # a label that was stored with a scale factor comes back this far off
 
-def read_masks(path: Path) -> list[Mark]:
+
+def read_masks(path: Path, label: str | None = None) -> list[Mark]:
+    """All labels or segments, or the one with that value or name."""
     volume, header = read_volume(path)
+    if volume.voxels.dtype.kind == "f" and all(
+        np.abs(plane - plane.round()).max() <= _ROUNDING for plane in volume.voxels
+    ):
+        volume = Volume(volume.voxels.round(), volume.affine)
     if not volume.voxels.any():
         raise InputError(f"The mask {path} is empty. Mark the nodule's voxels in it.", Status.EMPTY_MASK)
     if "Segment0_ID" in header:
-        return _segments(volume, header)
+        return chosen(_segments(volume, header), label, path)
     if volume.voxels.ndim == 3:
-        tight = volume.trimmed()
+        tight = volume.trimmed() if label is None else _only(label, volume, path)
         labels = np.unique(tight.voxels[tight.voxels != 0])
         if len(labels) <= MAX_LABELS and ((labels > 0) & (labels == labels.round())).all():
             return list(islice(_nodules(tight, labels.tolist()), MAX_MARKS + 1))
     raise InputError(
         f"{path} is not a mask. Give one with 0 outside, and up to {MAX_LABELS} whole numbers inside."
     )
+
+
+def chosen(marks: list[Mark], label: str | None, path: Path) -> list[Mark]:
+    """By name, or else by place, counted from 1."""
+    if label is None:
+        return marks
+    named = [mark for mark in marks if mark.name.casefold() == label.strip().casefold()]
+    if not (named := named or [mark for n, mark in enumerate(marks, 1) if str(n) == label.strip()]):
+        names = ", ".join(mark.name or str(n) for n, mark in enumerate(marks[:MAX_LABELS], 1))
+        raise InputError(f"{path} has no `label` '{label}'. It has: {names}.")
+    return named
+
+
+def _only(label: str, volume: Volume, path: Path) -> Volume:
+    value = label.lower().removeprefix("label").strip()
+    if not (
+        value.isdecimal()
+        and int(value)
+        and (mask := Volume(volume.voxels == int(value), volume.affine).trimmed()).voxels.size
+    ):
+        raise InputError(f"{path} has no `label` '{label}'. Give one of the whole numbers in it.")
+    return Volume(mask.voxels.view(np.uint8), mask.affine)
 
 
 def _nodules(tight: Volume, labels: list[int]) -> Iterator[Mark]:

@@ -1,4 +1,4 @@
-"""Slicer's markup files: `.mrk.json` and `.fcsv`."""
+"""Slicer's markup files, `.mrk.json` and `.fcsv`, and the boxes that MONAI's detector writes."""
 
 import csv
 import json
@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.errors import InputError, Status
+from NoduleClassifierLib.core.limits import MAX_MARK_MM
 from NoduleClassifierLib.core.marks import Box, Mark, Point
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Position, as_position
+from NoduleClassifierLib.storage.files import read_text, scan_stem
 
 _TO_LPS = {"LPS": np.eye(3), "RAS": RAS_TO_LPS[:3, :3]}
 _FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
@@ -18,13 +20,45 @@ _FCSV_STATUS_COLUMN, _FCSV_UNPLACED = 14, ("0", "1", "3")  # the header does not
 _FARTHEST_MM = 1e6
 
 
-def read_markups_json(path: Path) -> list[Mark]:
-    return [mark for markup in json.loads(path.read_bytes())["markups"] for mark in _marks(markup, path)]
+def read_json_marks(path: Path, scan_name: str = "") -> list[Mark]:
+    document = json.loads(path.read_bytes())
+    if "markups" in document:
+        return [mark for markup in document["markups"] for mark in _marks(markup, path)]
+    groups = document.values() if isinstance(document, dict) else [document]
+    scans = [
+        entry
+        for group in groups
+        if isinstance(group, list)
+        for entry in group
+        if isinstance(entry, dict) and "box" in entry
+    ]
+    if not scans:
+        raise InputError(
+            f"{path} holds neither Slicer markups nor a detector's boxes. Give one of those.",
+            Status.UNREADABLE,
+        )
+    if len(scans) > 1 and not (
+        scans := [entry for entry in scans if scan_stem(entry.get("image", "")) == scan_stem(scan_name)]
+    ):
+        raise InputError(
+            f"{path} lists several scans, and none under this one's name. Give the CT under the name that "
+            "it has there."
+        )
+    return [_box_as_point(box, path) for entry in scans for box in entry["box"]]
+
+
+def _box_as_point(box: list[float], path: Path) -> Point:
+    """MONAI's, in LPS. A detector's box is only roughly right, and would cut the outline."""
+    if len(box) != 6 or not all(0 < side <= MAX_MARK_MM for side in box[3:]):
+        raise InputError(
+            f"{path} has the box {box!s:.100}. Give each as its centre and its size in millimetres."
+        )
+    return Point(_position(box[:3], np.eye(3)))
 
 
 def read_fcsv(path: Path) -> list[Mark]:
     """Also as a spreadsheet saves it again, with quotes around a comment or semicolons between cells."""
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    lines = read_text(path).splitlines()
     delimiter = max(",;\t", key=next((line for line in lines[::-1] if line.strip()), "").count)
     rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
     comments = (",".join(row).strip("#,").partition("=") for row in rows if row and row[0].startswith("#"))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.nifti1 import Nifti1Header, Nifti1Image
+from nibabel.nifti2 import Nifti2Header
 
 from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.limits import require_size
@@ -22,12 +23,16 @@ _HEADER_BYTES, _MOST_SURPLUS_BYTES = 348, 2**20
 def read_nifti(path: Path) -> Volume | None:
     """Nothing if it has no spacing."""
     with _open(path, "rb") as file:
-        header: Any = Nifti1Header(file.read(_HEADER_BYTES), check=False)
-        if header["magic"] != b"n+1" or header.get_data_offset() < _HEADER_BYTES:
-            raise ValueError("not NIfTI-1")
+        start = file.read(Nifti2Header.sizeof_hdr)
+        kind = Nifti2Header if Nifti2Header.may_contain_header(start) else Nifti1Header
+        header: Any = kind(start[: kind.sizeof_hdr], check=False)
+        if header["magic"] != kind.single_magic or header.get_data_offset() < kind.sizeof_hdr:
+            raise ValueError("not NIfTI")
         sides, stored = header.get_data_shape(), header.get_data_dtype()
         if len(sides) < 3 or any(n != 1 for n in sides[3:]):
             raise InputError(f"{path} has {len(sides)} dimensions. Give a 3D volume.", Status.UNREADABLE)
+        if stored.kind not in "iuf":
+            raise InputError(f"{path} has several values for each voxel. Give a CT in HU, or a mask.")
         require_size(shape := sides[2::-1], path, stored.itemsize)
         if (ijk_to_ras := _placement(header)) is None:
             return None

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 from NoduleClassifierLib.core.errors import InputError
+from NoduleClassifierLib.core.sides import WHOLE_SECTION_MM, body_in, within
 from NoduleClassifierLib.core.volume import AIR_HU, LUNG_BELOW_HU, Array, Grid, Volume
 from NoduleClassifierLib.preprocessing.click_cube import resample
 
 _VOXEL_MM = 4.0
-_WHOLE_SECTION_MM = 200.0  # a narrower scan is a crop, which shows no outside air
 _GAS_BELOW_HU = -975.0  # a lung's vessels keep it above this
 _LEAST_SHARE = 0.08  # of the larger lung, for another part to count
 _LEAST_ML = 30.0  # in a whole section
@@ -18,9 +18,9 @@ def find_lungs(ct: Volume) -> Volume:
     """A coarse mask, from a CT on an axial grid."""
     grid = cubic_grid(ct.grid.corners(), _VOXEL_MM)
     hu = resample(ct, grid, AIR_HU, mean_of_held=True)
-    air, is_crop = hu < LUNG_BELOW_HU, min(grid.shape[1:]) * _VOXEL_MM < _WHOLE_SECTION_MM
+    air, is_crop = hu < LUNG_BELOW_HU, min(grid.shape[1:]) * _VOXEL_MM < WHOLE_SECTION_MM
     if not is_crop:
-        air &= _within_the_body(~air)
+        air &= within(body_in(~air))
         air = ndimage.binary_erosion(air, border_value=1)  # parts the lungs from the bowel and the skin
     parts, count = ndimage.label(air)
     sizes = np.bincount(parts.ravel())[1:]
@@ -38,12 +38,3 @@ def cubic_grid(corners: Array, voxel_mm: float, multiple: int = 1) -> Grid:
     counts = multiple * np.ceil(((high - low) / voxel_mm / multiple).round(3)).astype(int).clip(1)
     first = (low + high) / 2 - voxel_mm * (counts - 1) / 2
     return Grid.axial(tuple(counts[::-1].tolist()), [voxel_mm] * 3, first)
-
-
-def _within_the_body(tissue: Array) -> Array:
-    """With body on three of its four sides in the slice. The field of view may cut off the fourth."""
-    parts, _ = ndimage.label(ndimage.binary_opening(tissue, np.ones((1, 3, 3))))  # without the table
-    body = parts == np.bincount(parts.ravel(), (parts > 0).ravel()).argmax() if parts.any() else parts > 0
-    sides = [np.maximum.accumulate(body, axis) for axis in (1, 2)]
-    sides += [np.flip(np.maximum.accumulate(np.flip(body, axis), axis), axis) for axis in (1, 2)]
-    return np.sum(sides, axis=0) >= 3

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 RESULTS_FILE, REPORT_FILE, TABLE_FILE = "results.json", "report.html", "nodules.csv"
 SEGMENTS_FILE, SEG_FILE, SR_FILE = "nodules.seg.nrrd", "nodules-seg.dcm", "nodules-sr.dcm"
-_CASE_FILES = (RESULTS_FILE, REPORT_FILE, TABLE_FILE, SEGMENTS_FILE, SEG_FILE, SR_FILE)
+TEXT_FILE = "findings.txt"
+_CASE_FILES = (RESULTS_FILE, REPORT_FILE, TEXT_FILE, TABLE_FILE, SEGMENTS_FILE, SEG_FILE, SR_FILE)
 _LONGEST_NAME = 48  # at up to four bytes a character, this stays within any file system's limit
 
 
@@ -38,6 +39,7 @@ def write_folder(
     ct: Scan,
     series: "DicomSeries | None" = None,
     *,
+    earlier_ct: Scan | None = None,
     overwrite: bool = False,
     identify: bool = False,
     to_series: Array | None = None,
@@ -48,6 +50,7 @@ def write_folder(
     An earlier export stays whole until this one is.
     """
     # These take a while to import.
+    from NoduleClassifierLib.reports.dictation import dictation
     from NoduleClassifierLib.reports.html import write_html
     from NoduleClassifierLib.reports.seg_nrrd import write_seg_nrrd
     from NoduleClassifierLib.reports.table_rows import write_case_csv
@@ -65,7 +68,8 @@ def write_folder(
                 (new / name).write_bytes(content)
             if outlined:
                 write_seg_nrrd(outlined, ct.grid, new / SEGMENTS_FILE)
-            write_html(case, ct, identity, new / REPORT_FILE)
+            write_html(case, ct, earlier_ct, identity, new / REPORT_FILE)
+            (new / TEXT_FILE).write_text(dictation(case), encoding="utf-8")
             write_case_csv(case, identity, new / TABLE_FILE)
             for number, (finding, entry) in enumerate(
                 zip(case.findings, document["nodules"], strict=True), 1
@@ -109,12 +113,24 @@ def read_export_headers(path: Path) -> ScanHeaders | None:
     return headers_from_identity(identity) if isinstance(identity, dict) else None
 
 
+def read_tracking_uids(path: Path) -> dict[str, str]:
+    """By name. Release 0.1.0 kept them only in the SEG."""
+    from NoduleClassifierLib.imaging.dicom.scan_headers import tracking_uids
+
+    file = _results_file(path)
+    outlined = [nodule for nodule in json.loads(file.read_bytes())["nodules"] if nodule["axes"]]
+    uids = [nodule.get("tracking_uid") for nodule in outlined]
+    if not all(uids) and file.name == RESULTS_FILE and file.with_name(SEG_FILE).is_file():
+        uids = list(tracking_uids(file.with_name(SEG_FILE)))
+    return {nodule["name"]: uid for nodule, uid in zip(outlined, uids, strict=False) if uid}
+
+
 def _results_file(path: Path) -> Path:
     return path / RESULTS_FILE if path.is_dir() else path
 
 
 def _require_its_scan(case: Case, ct: Scan) -> None:
-    if case.scan and (case.scan.is_series_of(ct) is False or not case.scan.has_voxels_of(ct)):
+    if case.scan and not case.scan.is_of(ct):
         raise InputError(
             "These findings are of another scan. Export them with the CT that they were made on."
         )

@@ -41,20 +41,29 @@ def finding_cells(finding: Finding, model: ModelInfo) -> dict[str, object]:
 
 
 def write_case_csv(case: Case, identity: Mapping[str, str], path: Path) -> None:
-    rows = [
+    columns, rows = case_table(case, identity)
+    with csv_writer(path, columns) as write:
+        for row in rows:
+            write(map(row.get, columns))
+
+
+def case_table(case: Case, identity: Mapping[str, str]) -> tuple[list[str], list[dict[str, object]]]:
+    """The columns, and a row for each finding."""
+    rows: list[dict[str, object]] = [
         {
             "name": finding.name,
             **({"unconfirmed": finding.is_unconfirmed} if finding.finder_score is not None else {}),
             **finding_cells(finding, case.model),
+            "side": finding.side,
+            "lobe": finding.facts.lobe,
+            "image_number": finding.image_number,
+            "match": finding.match,
             **_clinical_cells(nodule, case),
             **identity,
         }
         for finding, nodule in zip(case.findings, assess(case).nodules, strict=True)
     ]
-    columns = list(dict.fromkeys(["name", *COLUMNS, *(column for row in rows for column in row)]))
-    with csv_writer(path, columns) as write:
-        for row in rows:
-            write(map(row.get, columns))
+    return list(dict.fromkeys(["name", *COLUMNS, *(column for row in rows for column in row)])), rows
 
 
 def _clinical_cells(nodule: NoduleAssessment | None, case: Case) -> dict[str, object]:
@@ -72,6 +81,7 @@ def _clinical_cells(nodule: NoduleAssessment | None, case: Case) -> dict[str, ob
         "guideline_provisional": advice and advice.provisional,
         "guideline_rule": advice and (advice.rule if advice.result else describe_advice(advice)),
         "guideline_caution": advice and advice.caution,
+        "guideline_borderline": advice and advice.borderline,
         "growth": growth and growth.verdict,
         "diameter_change_mm": growth and growth.diameter_change_mm,
         "volume_change": growth and growth.volume_change,

@@ -1,5 +1,6 @@
 """Opening, listing and naming files."""
 
+import locale
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -44,3 +45,21 @@ def file_stem(name: str) -> str:
     stem = "".join(quote(c, safe="") if c in '%/\\:*?"<>|' or not c.isprintable() else c for c in name)
     is_special = stem.startswith((".", "-")) or _WINDOWS_DEVICE.match(stem)
     return f"%{ord(stem[0]):02X}{stem[1:]}" if is_special else stem
+
+
+def scan_stem(name: str) -> str:
+    """A scan's file or folder name without its format. A UID keeps its dots."""
+    return re.sub(r"(?i)\.(nii(\.gz)?|nrrd|nhdr|mh[ad]|zip)$", "", re.split(r"[/\\]", name)[-1])
+
+
+def read_text(path: Path) -> str:
+    """In Unicode, or in the code page in which Excel saves a plain CSV file on Windows."""
+    from charset_normalizer import from_path
+
+    # Among many code pages, a short table is often taken for the wrong one.
+    readings = from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", locale.getencoding(), "cp1252"])
+    if not readings:
+        raise InputError(
+            f"{path} is not text in a known encoding. Save it as CSV UTF-8, or as .xlsx.", Status.UNREADABLE
+        )
+    return re.sub("\r\n?", "\n", str(min(readings, key=lambda reading: reading.encoding != "utf_8")))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from NoduleClassifierLib.core.case import Case, ScanRecord
-from NoduleClassifierLib.core.facts import PatientFacts
+from NoduleClassifierLib.core.facts import PatientFacts, Source
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.measurements import Measurements
 from NoduleClassifierLib.core.volume import Volume
@@ -28,6 +28,7 @@ def case_document(case: Case, *, with_outlines: bool = False) -> dict[str, Any]:
         "model": to_document(case.model),
         "scan": scan and _given(scan),
         "patient": case.patient.given(),
+        "patient_sources": to_document(case.patient_sources),
         "nodules": [finding_document(finding, with_outline=with_outlines) for finding in case.findings],
     }
 
@@ -40,6 +41,7 @@ def case_from(document: dict[str, Any]) -> Case:
         tuple(map(_finding_from, document["nodules"])),
         from_document(document["patient"], PatientFacts),
         document.get("scan") and from_document(document["scan"], ScanRecord),
+        from_document(document.get("patient_sources", {}), dict[str, Source]),
     )
 
 
@@ -57,6 +59,7 @@ def finding_document(finding: Finding, *, with_outline: bool = False) -> dict[st
         "uncorrected": measured if size != finding.measurements else None,
         **stored,
         "facts": _given(stored["facts"]),
+        "tracking_uid": finding.tracking_uid if size else None,
     }
     if with_outline and (outline := finding.outline):
         document["outline"] = {

@@ -91,16 +91,28 @@ def join_cluster(device_name: str | None) -> Iterator[Cluster]:
     else:
         _keep_freed_memory()
     if not distributed.is_torchelastic_launched():
-        yield Cluster(device)
+        with _naming_the_fix_for_a_full_gpu():
+            yield Cluster(device)
         return
     started_here = not distributed.is_initialized()
     if started_here:
         distributed.init_process_group(
             "nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"
         )
-    yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
+    with _naming_the_fix_for_a_full_gpu():
+        yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
     if started_here:  # not after an error: NCCL would wait for the other processes, and hide it
         distributed.destroy_process_group()
+
+
+@contextmanager
+def _naming_the_fix_for_a_full_gpu() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            "The GPU has run out of memory. Lower `batch_size`, or close other programs on it."
+        ) from error
 
 
 def is_first_process() -> bool:

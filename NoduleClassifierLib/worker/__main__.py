@@ -4,7 +4,6 @@ It ends when its input does.
 """
 
 import os
-import pickle
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -12,15 +11,18 @@ from pathlib import Path
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.inference.bundled import WEIGHTS
 from NoduleClassifierLib.inference.loading import load_models
-from NoduleClassifierLib.worker.messages import Answer, Failure, Progress, Request, reply_line
+from NoduleClassifierLib.worker.messages import Answer, Failure, Progress, Started, reply_line
+from NoduleClassifierLib.worker.request_file import read_request
 
 
 def serve(classifier: str, segmenter: str) -> None:
+    _send(Started(os.getpid()))
     with suppress(InputError):  # the first request reports it
         load_models(classifier, segmenter)
     for line in sys.stdin.buffer:
         file = Path(os.fsdecode(line.strip()))
-        request: Request = pickle.loads(file.read_bytes())
+        with file.open("rb") as stream:
+            request = read_request(stream)
         file.unlink()
         try:
             _send(request.run(_send))
@@ -28,7 +30,7 @@ def serve(classifier: str, segmenter: str) -> None:
             _send(Failure(str(error)))
 
 
-def _send(reply: Progress | Answer) -> None:
+def _send(reply: Started | Progress | Answer) -> None:
     sys.stdout.buffer.write(reply_line(reply))
     sys.stdout.buffer.flush()
 

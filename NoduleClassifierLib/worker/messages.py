@@ -14,7 +14,8 @@ from NoduleClassifierLib.core.block import Block, WiderBlockNeeded
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.scan_marks import Suggestion
-from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.follow_up.earlier_exam import Hindsight, Sighting
+from NoduleClassifierLib.follow_up.landmarks import Registration
 
 _PREFIX = b"reply "  # the launcher and native libraries may print too
 
@@ -23,6 +24,11 @@ _PREFIX = b"reply "  # the launcher and native libraries may print too
 class Progress:
     stage: str
     share: float = 0.0  # of a search
+
+
+@dataclass(frozen=True)
+class Started:
+    process_id: int  # Slicer knows only its launcher's
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,18 @@ class Searched:
 
 
 @dataclass(frozen=True)
+class Followed:
+    registration: Registration
+    sightings: list[Sighting]  # of each of the earlier exam's nodules
+
+
+@dataclass(frozen=True)
+class Exported:
+    has_dicom: bool
+    left_out: str
+
+
+@dataclass(frozen=True)
 class NeedsWiderBlock:
     pass
 
@@ -47,7 +65,7 @@ class Failure:
     reason: str
 
 
-Answer = Scored | Searched | NeedsWiderBlock | Failure
+Answer = Scored | Searched | Followed | Hindsight | Exported | NeedsWiderBlock | Failure
 
 
 @dataclass(frozen=True)
@@ -118,33 +136,13 @@ class Compare(Request):
         return Scored(self.scored.model, compare_in_block(self.block, self.scored.finding, others))
 
 
-@dataclass(frozen=True)
-class Search(Request):
-    """The one request that carries the whole scan."""
-
-    ct: Volume
-    scan_key: str  # changes with the scan, its voxels and its place
-
-    @property
-    def key(self) -> str:
-        return self.scan_key
-
-    def run(self, report: Callable[[Progress], None]) -> Answer:
-        from NoduleClassifierLib.inference.loading import load_finder, load_segmenter
-        from NoduleClassifierLib.search import search
-
-        finder, segmenter = load_finder(self.models.finder), load_segmenter(self.models.segmenter)
-        found = search(self.ct, finder, segmenter, lambda share: report(Progress("searching", share)))
-        return Searched(found, finder.settings.min_score)
-
-
 def comparison_key(digest: str) -> str:
     return f"compare {digest}"
 
 
-def reply_line(reply: Progress | Answer) -> bytes:
+def reply_line(reply: Started | Progress | Answer) -> bytes:
     return b"\n" + _PREFIX + base64.b64encode(pickle.dumps(reply)) + b"\n"
 
 
-def reply_in(line: bytes) -> Progress | Answer | None:
+def reply_in(line: bytes) -> Started | Progress | Answer | None:
     return pickle.loads(base64.b64decode(line.removeprefix(_PREFIX))) if line.startswith(_PREFIX) else None

@@ -1,6 +1,7 @@
 """Which request the worker runs next, and what became of the others."""
 
 from collections.abc import Callable, Iterable
+from types import UnionType
 
 from NoduleClassifierLib.worker.messages import Answer, Failure, Progress, Request
 
@@ -42,7 +43,7 @@ class RequestQueue:
             self.failures[request.key] = reply.reason
         self._on_answer(request, reply)
 
-    def cancel(self, reason: str, kind: type[Request]) -> None:
+    def cancel(self, reason: str, kind: type[Request] | UnionType) -> None:
         """Forget the running request, and give up all wanted ones of this kind."""
         self.running = None
         self.failures = {

@@ -24,6 +24,7 @@ def time_panel(scans, scratch):
     from NoduleClassifierUi.scene.nodes import to_ras
     from NoduleClassifierUi.scene.stored_reading import MarkNode
     from NoduleClassifierUi.self_test import wait_for_results
+    from NoduleClassifierUi.worker.exam_jobs import export_job, search_job
 
     panel, nudges, pauses = host.widget.panel, count(step=0.002), []
 
@@ -37,7 +38,16 @@ def time_panel(scans, scratch):
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
         for click in clicks:
             node.AddControlPoint((to_ras(click.position) + next(nudges)).tolist())
-        step(lambda: panel.store.add(MarkNode(node)))
+        until_done(lambda: panel.store.add(MarkNode(node)))
+
+    def export():
+        panel.scoring.start(export_job(panel.store, scratch, identify=False, to_database=False))
+
+    def search():
+        panel.scoring.start(search_job(panel.store))
+
+    def until_done(action):
+        step(action)
         while panel.scoring.busy:
             step(slicer.app.processEvents)
             time.sleep(0.002)
@@ -72,7 +82,15 @@ def time_panel(scans, scratch):
             report(f"points to overlay, {slices} slices, {name}", taken, remark, against=library)
         mark(scan.clicks)
         wait_for_results(panel)
-        report(f"export, {slices} slices, 30 nodules", seconds(lambda: panel.export(scratch), 1))
+        for name, job in (("export, 30 nodules", export), ("search", search)):
+            pauses.clear()
+            start = time.perf_counter()
+            until_done(job)
+            report(
+                f"{name}, {slices} slices",
+                time.perf_counter() - start,
+                f"longest pause {1000 * max(pauses):.0f} ms",
+            )
     stored = seconds(lambda: (slicer.mrmlScene.SetSaveToXMLString(True), slicer.mrmlScene.Commit()), 3)
     report(
         "the scene's file without its CT, 30 nodules",

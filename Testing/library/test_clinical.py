@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 
 from NoduleClassifierLib import Case, InputError, NoduleFacts, PatientFacts, assess
 from NoduleClassifierLib.clinical.assessment import assess_nodule
+from NoduleClassifierLib.clinical.borderline import borderline
 from NoduleClassifierLib.clinical.brock import brock
 from NoduleClassifierLib.clinical.fleischner import fleischner
 from NoduleClassifierLib.clinical.growth import growth
 from NoduleClassifierLib.clinical.lung_rads import exam_category, lung_rads
 from NoduleClassifierLib.clinical.rule_inputs import Advice, RuleInputs
 from NoduleClassifierLib.core.characteristics import Characteristic
-from NoduleClassifierLib.core.facts import CATEGORIES, NON_SOLID, PART_SOLID, SOLID, TYPES, Earlier
-from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.facts import CATEGORIES, NON_SOLID, PART_SOLID, SOLID, TYPES, Earlier, Likeness
+from NoduleClassifierLib.core.finding import Finding, Match
 from NoduleClassifierLib.core.measurements import Measurements
 from NoduleClassifierLib.reports.advice import describe_advice
 from NoduleClassifierLib.reports.text import describe_characteristics, describe_type
@@ -24,12 +25,18 @@ from NoduleClassifierLib.reports.text import describe_characteristics, describe_
 BASELINE, LATER = PatientFacts(baseline=True), PatientFacts(baseline=False)
 
 
-def nodule(kind, mm, core=None, spiculated=False, benign_pattern=False, volume=100, **facts):
-    return RuleInputs(mm, mm, volume, kind, spiculated, core, benign_pattern, facts=NoduleFacts(**facts))
+def ball(mm):
+    return np.pi / 6 * mm**3
+
+
+def nodule(kind, mm, core=None, spiculated=False, benign_pattern=False, volume=None, **facts):
+    return RuleInputs(
+        mm, mm, volume or ball(mm), kind, spiculated, core, benign_pattern, facts=NoduleFacts(**facts)
+    )
 
 
 def earlier(kind, mm, days=365, core=None, category=None):
-    return Earlier("then", days, mm, 100, False, kind, core, category)
+    return Earlier("then", days, mm, ball(mm), False, kind, core, category)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +78,7 @@ def test_brock_asks_and_cautions():
         ),
         (lambda mm: nodule(SOLID, mm, earlier=earlier(SOLID, 5, category="2")), LATER, {5.9: "2", 6: "3"}),
         (
-            lambda mm: nodule(SOLID, mm, earlier=earlier(SOLID, 7, 180, category="3")),
+            lambda mm: nodule(SOLID, mm, volume=ball(7), earlier=earlier(SOLID, 7, 180, category="3")),
             LATER,
             {7.9: "2", 8: "4A"},
         ),
@@ -150,7 +157,9 @@ def test_brock_asks_and_cautions():
             {365: "4A", 390: "4A", 456: "4A", 457: "2"},
         ),
         (
-            lambda mm3: nodule(SOLID, 9.5, volume=mm3, earlier=earlier(SOLID, 9, 92, category="4A")),
+            lambda mm3: nodule(
+                SOLID, 9.5, volume=mm3 * ball(9) / 100, earlier=earlier(SOLID, 9, 92, category="4A")
+            ),
             LATER,
             {124: "3", 129: "4A"},
         ),
@@ -249,10 +258,10 @@ def test_fleischner_exceptions_and_questions():
 @pytest.mark.parametrize(
     ("volume", "days", "doubling", "words"),
     [
-        (124.9, 100, None, "measurement error"),
-        (75.1, 100, None, "measurement error"),
-        (75, 100, None, "shrunk"),
-        (125, 100, 311, "work-up"),
+        (124.9, 100, None, "measurement error of -20% to +25%"),
+        (80.1, 100, None, "measurement error"),
+        (79.9, 100, None, "shrunk"),
+        (125.01, 100, 311, "work-up with PET/CT"),
         (200, 399, 399, "work-up"),
         (200, 400, 400, "surveillance"),
         (200, 600, 600, "surveillance"),
@@ -260,7 +269,7 @@ def test_fleischner_exceptions_and_questions():
     ],
 )
 def test_growth(volume, days, doubling, words):
-    change = growth(nodule(SOLID, 7, volume=volume), earlier(SOLID, 6, days))
+    change = growth(nodule(SOLID, 11, volume=volume * ball(10) / 100), earlier(SOLID, 10, days))
     assert (change.doubling_days, change.diameter_change_mm, words in change.rule) == (doubling, 1, True)
 
 
@@ -276,7 +285,7 @@ def test_a_fact_that_cannot_be_is_refused(facts):
 
 
 def test_where_the_rules_disagree_the_exams_headline_says_why():
-    by_volume = nodule(SOLID, 9.5, volume=129, earlier=earlier(SOLID, 9, 92, category="4A"))
+    by_volume = nodule(SOLID, 9.5, volume=1.29 * ball(9), earlier=earlier(SOLID, 9, 92, category="4A"))
     slowly = nodule(SOLID, 5.6, earlier=earlier(SOLID, 4, 500, category="2"))
     for changed, words in ((by_volume, "up 29%, doubling in 250 days"), (slowly, "+1.6 mm in 500 days")):
         headline = describe_advice(exam_category([("a", lung_rads(changed, LATER))], LATER))
@@ -285,7 +294,7 @@ def test_where_the_rules_disagree_the_exams_headline_says_why():
 
 @pytest.mark.parametrize("kind", [PART_SOLID, NON_SOLID, None])
 def test_only_a_solid_nodule_is_discharged_for_slow_growth(kind):
-    assert "discharge" not in growth(nodule(kind, 7, volume=200), earlier(kind, 6, 900)).rule
+    assert "discharge" not in growth(nodule(kind, 8), earlier(kind, 6, 900)).rule
 
 
 INCIDENTAL = PatientFacts(age=60, nodule_count=1, high_risk=False, cancer_or_immunosuppression=False)
@@ -295,8 +304,8 @@ INCIDENTAL = PatientFacts(age=60, nodule_count=1, high_risk=False, cancer_or_imm
 @pytest.mark.parametrize(
     ("changed", "words"),
     [
-        (nodule(SOLID, 5, volume=800, earlier=earlier(SOLID, 2.5, 180)), "has grown"),
-        (nodule(NON_SOLID, 9, volume=200, earlier=earlier(NON_SOLID, 7)), "has grown"),
+        (nodule(SOLID, 5, earlier=earlier(SOLID, 2.5, 180)), "has grown"),
+        (nodule(NON_SOLID, 9, earlier=earlier(NON_SOLID, 7)), "has grown"),
         (nodule(SOLID, 8, lymph_node=True, earlier=earlier(SOLID, 6)), "has grown"),
         (nodule(PART_SOLID, 14, 8.5), "recommendation 4"),
         (nodule(PART_SOLID, 14, 5, earlier=earlier(PART_SOLID, 14, core=3)), "recommendation 4"),
@@ -403,3 +412,51 @@ def test_a_suggestion_makes_the_exam_provisional_only_if_it_raises_the_category(
     findings = predicted(solid), replace(predicted(solid, mm), finder_score=0.9)
     exam = assess(Case(None, findings, replace(BASELINE, guideline="lung-rads"))).exam
     assert (exam.result, exam.provisional) == expected
+
+
+def test_growth_is_called_only_beyond_the_error_of_that_size_and_those_slices():
+    def verdict(mm, factor, now_mm=None, **scans):
+        return growth(
+            nodule(SOLID, now_mm or mm, volume=factor * ball(mm)), replace(earlier(SOLID, mm), **scans)
+        ).verdict
+
+    assert [verdict(3.8, 1.5), verdict(9, 1.5), verdict(9, 1.5, slice_thickness_mm=5)] == [
+        "no change",
+        "grown",
+        "no change",
+    ]
+    unlike = {"slice_thickness_mm": 1, "present_thickness_mm": 5, "likeness": Likeness(unlike_slices=True)}
+    assert [verdict(9, factor, **unlike) for factor in (1, 1.75, 4)] == ["not comparable"] * 2 + ["grown"]
+    assert verdict(9, 1.75, likeness=Likeness(volume_factor=1.7)) == "no change"
+    assert verdict(3.8, 2, now_mm=2.8) == "not comparable"
+
+
+def test_the_doubling_time_comes_with_its_range():
+    change = growth(nodule(SOLID, 12.6, volume=2 * ball(10)), earlier(SOLID, 10, 300))
+    assert (change.doubling_days, change.doubling_range_days) == (300, (227, 442))
+
+
+def test_the_guidelines_follow_the_verdict():
+    wider = nodule(SOLID, 7.7, volume=ball(6), earlier=earlier(SOLID, 6, 180, category="3"))
+    advice = lung_rads(wider, LATER)
+    assert (advice.result, "shows no growth" in advice.caution) == ("3", True)
+    assert "work-up" not in fleischner(wider, replace(INCIDENTAL, nodule_count=1)).result
+    doubtful = replace(nodule(SOLID, 6, earlier=earlier(SOLID, 6, 180, category="3")), match=Match.DOUBTFUL)
+    assert (lung_rads(doubtful, LATER).result, lung_rads(doubtful, LATER).provisional) == ("3", True)
+
+
+@pytest.mark.parametrize(
+    ("mm", "volume", "words"),
+    [
+        (7, None, ""),
+        (7.7, None, "8.2 mm, which is within the measurement error, would give 4A"),
+        (7, 100, "its volume of 100 mm³ would give 2"),
+    ],
+)
+def test_a_borderline_size_is_said_to_be(mm, volume, words):
+    assert (
+        borderline(
+            lambda sized: lung_rads(sized, BASELINE).result, nodule(SOLID, mm, volume=volume), by_volume=True
+        )
+        == words
+    )

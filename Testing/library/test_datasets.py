@@ -139,7 +139,6 @@ def test_the_diagnosis_sheet_saved_as_csv(tmp_path):
         (b"nodule_id,image\n", "lists no nodule"),
         (b"nodule_id,image,x,X\n1,a,2,3", "2 'x' columns"),
         (b'nodule_id,image,remark\n1,a,"open\n2,b,\n3,c,', "swallows rows"),
-        (b"nodule_id,image\n\xfc,a", "UTF-8"),
         pytest.param(b"nodule_id,image" + b"\n1,a" * 200_000, "over 200,000 rows", id="long"),
     ],
 )

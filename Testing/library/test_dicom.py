@@ -194,7 +194,7 @@ REFUSED = {
     "missing or unevenly spaced at z = 0 mm": without(24),
     "missing or unevenly spaced at z = 13.5 mm": without(33),
     "slices missing throughout": lambda ct: ct_slices(ct)[::2],
-    "conflicting slices at one position": with_extra(RescaleIntercept=-1100),
+    "conflicting, missing or unevenly spaced": with_extra(RescaleIntercept=-1100),
     "not CT: it has only MR Image": with_attributes(SOPClassUID=uid.MRImageStorage, Modality="MR"),
     "not CT: it has only PT": with_attributes(Modality="PT"),
     "no pixel spacing": each(lambda one: delattr(one, "PixelSpacing")),

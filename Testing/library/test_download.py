@@ -70,7 +70,7 @@ def test_patients_are_named_as_users_type_them(cli, tmp_path):
 
 
 def test_a_series_appears_only_when_it_is_whole(cli, bucket, patient_folder, tmp_path):
-    out = tmp_path / "it's a folder"
+    out = tmp_path / "it's a földer 肺"
     slices = {
         path.name: path for path in patient_folder.rglob("*.dcm") if isinstance(read_ct_image(path), CtImage)
     }

@@ -84,7 +84,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(exported):
     _, case, out, findings = exported
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page
-    assert re.findall(r'(?:href|src)="(.{10})', page) == ["data:image"] * 3 * len(findings)
+    assert re.findall(r'(?:href|src)="(?!#)(.{10})', page) == ["data:image"] * (1 + 3 * len(findings))
     assert "not a medical device" in page and "Other models: tmme" in page
     rows = read_csv(out / "nodules.csv")
     assert (rows[0]["long_axis_mm"], rows[1]["status"], rows[2]["name"]) == (
@@ -111,6 +111,7 @@ def test_only_dicom_names_the_patient_and_no_file_outlives_its_export(exported, 
     (tmp_path / "mine.txt").touch()
     classify(phantom, NODULES[1].click, out=tmp_path, overwrite=True)
     assert {file.name for file in tmp_path.iterdir() if not file.name.startswith("1-Smooth")} == {
+        "findings.txt",
         "mine.txt",
         "nodules.csv",
         "nodules.seg.nrrd",
@@ -154,7 +155,7 @@ def test_facts_and_an_earlier_ct_on_the_command_line(cli, phantom, phantom_file,
         (["--fact=Nodule 1:core_mm=3", "--fact=Nodule 1:type=non-solid"], "no solid core"),
         (["--fact=Nodule 1:long_axis_mm=5", "--fact=Nodule 1:short_axis_mm=7"], "short axis is longer"),
         (["--fact=Nodule 1:new=yes", "--fact=baseline=yes"], "no nodule is new"),
-        (["--days=90"], "give both --earlier and --pair"),
+        (["--days=90"], "give --earlier, and --earlier-ct or --pair"),
         (["--days=90", "--pair=Nodule 1", "--earlier=absent"], "does not exist"),
     ],
 )

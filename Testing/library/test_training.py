@@ -321,3 +321,12 @@ def test_a_newer_set_is_refused(tmp_path):
     (tmp_path / "set.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="format version 2"):
         PreparedSet.open(tmp_path)
+
+
+def test_a_full_gpu_names_the_batch_size(cli, prepared, tmp_path, monkeypatch):
+    def run_out(*arguments):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("NoduleClassifierLib.training.loop.Fit.run", run_out)
+    run = cli("train", prepared.folder, "--model", "features", "--folds", 0, "--out", tmp_path)
+    assert (run.code, "Lower --batch-size" in run.err, "Traceback" in run.err) == (2, True, False)

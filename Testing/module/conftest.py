@@ -29,6 +29,7 @@ def slicer(host):
 def panel(host, slicer, capfd):
     """The panel over an empty scene. Slicer swallows exceptions in slots and observers, so look for them."""
     panel = host.widget.panel
+    host.select_module("NoduleClassifier")
     slicer.mrmlScene.Clear()
     panel.ui.modelSelector.currentIndex = 0
     panel.ui.tabs.currentIndex, panel.ui.existingSection.collapsed = 0, True
@@ -36,6 +37,11 @@ def panel(host, slicer, capfd):
     yield panel
     panel.placing.stop()
     assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.fixture
+def logic(host):
+    return host.widget.logic
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from NoduleClassifierLib import Point, classify
 from NoduleClassifierLib.imaging.phantom import NODULES
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR, TINT_OPACITY, probability_color
+from NoduleClassifierLib.reports.pictures.colors import CORE_COLOR, OUTLINE_COLOR, probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
 from shapes import ellipsoid
 
@@ -21,10 +21,14 @@ def is_colored(pixels):
     return np.ptp(pixels, axis=-1) > 0.08
 
 
-def assert_tinted(user, position, probability):
-    """The grey under the tint is unknown, so compare how the channels differ."""
-    seen, tint = user.see()[user.pixel_of(position)], TINT_OPACITY * probability_color(probability)
-    assert seen - seen.mean() == pytest.approx(tint - tint.mean(), abs=0.02)
+def count_of(color, user):
+    """Without the legend."""
+    return (np.abs(user.see()[:, :-90] - color).max(-1) < 0.01).sum()
+
+
+def assert_outlined(user, position, probability):
+    assert count_of(probability_color(probability), user) > 100
+    assert not is_colored(user.see()[user.pixel_of(position)])
 
 
 def labels(slicer, view="Red"):
@@ -40,7 +44,7 @@ def click_nodule(user, panel, nodule):
     user.click_at(ras(nodule.center))
 
 
-def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, phantom):
+def test_a_click_outlines_and_labels_the_nodule(panel, ct, user, results, slicer, phantom):
     click_nodule(user, panel, SPICULATED)
     (finding,) = results()
     clicked = panel.store.entries[0].mark.mark.position
@@ -54,7 +58,7 @@ def test_a_click_tints_and_labels_the_nodule(panel, ct, user, results, slicer, p
     user.look_at(ras(SPICULATED.center))
     panel.axes.show(None)
     here = next(one for one in finding.slices if one.position_mm == 0)
-    assert_tinted(user, ras(SPICULATED.center) + np.array([4, 4, 0]), here.probability)
+    assert_outlined(user, ras(SPICULATED.center) + np.array([4, 4, 0]), here.probability)
     seen = user.see()
     assert not is_colored(seen[user.pixel_of(ras(SPICULATED.center) + np.array([0, 25, 0]))])
     legend = seen[:, -90:].reshape(-1, 1, 3)
@@ -78,7 +82,8 @@ def test_a_click_on_the_chart_jumps_there_and_all_follows_the_wheel(panel, ct, u
     user.pick_cell(panel.ui.sliceChart, 0, 1)
     red = slicer.app.layoutManager().sliceWidget("Red").sliceLogic()
     assert red.GetSliceOffset() == pytest.approx(slices[1].position_mm)
-    assert_tinted(user, [72, -18, slices[1].position_mm], slices[1].probability)
+    panel.axes.show(None)
+    assert_outlined(user, [72, -18, slices[1].position_mm], slices[1].probability)
     user.click_at([100, 10, slices[1].position_mm], WHEEL_UP)
     assert red.GetSliceOffset() == pytest.approx(slices[2].position_mm)
     assert next(iter(labels(slicer)[0])).endswith(f"This slice: {percent(slices[2].probability)}")
@@ -159,14 +164,28 @@ def test_a_click_in_a_view_of_another_scan_marks_nothing(panel, ct, user, result
     assert results()[0].measurements.long_axis_mm == pytest.approx(SMOOTH.diameter_mm, abs=0.3)
 
 
-def test_the_overlay_fades_and_hides(panel, ct, user, results, slicer):
+def test_the_core_is_drawn_as_large_as_the_reader_sets_it(panel, ct, user, results):
     click_nodule(user, panel, SPICULATED)
     results()
-    panel.ui.opacitySlider.value = 4
-    user.wait()
-    panel.axes.show(None)
-    assert 0.02 < np.ptp(user.see()[user.pixel_of(ras(SPICULATED.center) + np.array([4, 4, 0]))]) < 0.12
-    panel.ui.opacitySlider.value = panel.ui.opacitySlider.maximum
+    user.look_at(ras(SPICULATED.center))
+    assert (count_of(CORE_COLOR, user), panel.ui.coreRow.visible) == (0, False)
+    panel.facts.nodule.fields["type"].currentIndex = 2
+    whole = count_of(CORE_COLOR, user)
+    panel.ui.coreSlider.value = 70
+    assert (results()[0].facts.core_mm, whole > 100, count_of(CORE_COLOR, user) < 0.8 * whole) == (
+        7,
+        True,
+        True,
+    )
+
+
+def test_the_overlay_fills_and_hides_in_any_module(panel, ct, user, results, host):
+    click_nodule(user, panel, SPICULATED)
+    results()
+    panel.ui.fillSlider.value = 50
+    host.select_module("SegmentEditor")
+    assert is_colored(user.see()[user.pixel_of(ras(SPICULATED.center) + np.array([4, 4, 0]))])
+    panel.ui.fillSlider.value = 0
     user.hit("h")
     assert not is_colored(user.see()).any()
     assert not panel.surfaces.nodes
@@ -186,7 +205,7 @@ def test_a_dragged_axis_counts_until_the_outline_changes(panel, ct, user, result
     )
     user.drag(end, start + (end - start) * 10 / measured.long_axis_mm)
     assert results()[0].size.long_axis_mm == pytest.approx(10, abs=0.3)
-    assert panel.ui.noduleTable.item(0, 1).text() == f"{results()[0].size.mean_diameter_mm} mm"
+    assert panel.ui.noduleTable.item(0, 2).text() == f"{results()[0].size.mean_diameter_mm} mm"
     assert "corrected by the reader" in panel.ui.detailsLabel.text
     panel.store.entries[0].mark.source.node.SetNthControlPointPosition(0, *ras(SPICULATED.center))
     assert results()[0].size == results()[0].measurements

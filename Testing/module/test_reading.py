@@ -44,7 +44,7 @@ def test_reading_patient_0003(
         assert [vars(score) for score in finding.slices] == [
             pytest.approx(one, abs=1e-3) for one in expected["slices"]
         ]
-        assert ui.noduleTable.item(row, 4).text() == percent(expected["probability"])
+        assert ui.noduleTable.item(row, 5).text() == percent(expected["probability"])
 
     user.pick_cell(ui.noduleTable, 2)
     for view in ("Red", "Green", "Yellow"):
@@ -69,7 +69,7 @@ def test_reading_patient_0003(
     user.pick_cell(ui.noduleTable, 1)
     give_facts(user, panel)
     advice = ui.adviceLabel.text
-    assert "Lung-RADS v2022: 4B, work-up (solid" in advice
+    assert "Lung-RADS v2022: 4B, work-up with diagnostic CT, PET/CT, biopsy or referral (solid" in advice
     assert "It is not the model's probability" in advice
 
     stored = case_document(replace(panel.store.case, scan=None), with_outlines=True)
@@ -87,8 +87,10 @@ def test_reading_patient_0003(
 
     FileDialog.answer = str(tmp_path)
     user.press(ui.exportButton)
+    results()
     ui.identifyBox.checked = True
     user.press(ui.exportButton)
+    results()
     assert ui.messageLabel.text == f"Exported to {tmp_path / 'nodules-2'}."
     named = [
         ["LIDC-IDRI" in (tmp_path / f"nodules-{n}" / name).read_text() for n in (1, 2)]
@@ -176,8 +178,8 @@ def test_a_pair_gives_the_growth_and_follows_the_earlier_outline(panel, ct, user
     assert "Give the days" in panel.ui.pairHint.text
     user.fill_in(panel.ui.daysField, "360")
     doubling = round(360 / np.log2(now.size.volume_mm3 / then.size.volume_mm3))
-    assert f"doubling time {doubling} days" in panel.ui.adviceLabel.text
-    assert "4B, work-up (solid, growing" in panel.ui.adviceLabel.text
+    assert f"doubling time of {doubling} days" in panel.ui.adviceLabel.text
+    assert "or referral (solid, growing" in panel.ui.adviceLabel.text
     earlier.SetNthControlPointPosition(0, *ras(CALCIFIED.center))
     assert results()[0].facts.earlier is None
     assert "has changed or is gone" in panel.ui.pairHint.text

@@ -5,14 +5,14 @@ import json
 import numpy as np
 
 from NoduleClassifierLib.imaging.phantom import NODULES
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR, SUGGESTION_COLOR
+from NoduleClassifierLib.reports.pictures.colors import SUGGESTION_COLOR, probability_color
 
 
 def shows(user, color):
-    return (np.abs(user.see() - color).max(-1) < 0.05).sum() > 60
+    return (np.abs(user.see()[:, :-90] - color).max(-1) < 0.05).sum() > 60
 
 
-def test_reviewing_patient_0003(panel, user, results, slicer, patient_folder, tmp_path, monkeypatch):
+def test_reviewing_patient_0003(panel, logic, user, results, slicer, patient_folder, tmp_path, monkeypatch):
     from slicer_host.patient import load_series
 
     ui = panel.ui
@@ -27,9 +27,9 @@ def test_reviewing_patient_0003(panel, user, results, slicer, patient_folder, tm
     user.hit("d")
     assert [found.name for found in results()] == ["Nodule 1", *(found.name for found in first[2:])]
     user.pick_cell(ui.noduleTable, 0)
-    assert shows(user, OUTLINE_COLOR)
+    assert shows(user, probability_color(panel.chart.current.probability))
 
-    monkeypatch.setattr(panel.scoring, "search", None)  # the slider must not need it
+    monkeypatch.setattr(panel.scoring, "start", None)  # the slider must not need it
     counts = []
     for step in (0, 100):
         ui.moreSlider.value = step
@@ -44,7 +44,7 @@ def test_reviewing_patient_0003(panel, user, results, slicer, patient_folder, tm
     user.wait()
     user.press(ui.findButton)
     assert [(found.name, found.is_unconfirmed) for found in results()] == before
-    panel.export(tmp_path)
+    logic.export(panel.store.ct, tmp_path)
     page = (tmp_path / "nodules-1" / "report.html").read_text()
     assert (
         "Nodule 1 (unconfirmed)" in page,
@@ -64,7 +64,7 @@ def test_a_marked_nodule_is_not_suggested_and_a_search_can_be_cancelled(panel, c
     assert (near.count(True), len(near) >= 3) == (1, True)
 
 
-def test_only_the_reader_makes_a_scan_a_category_1(panel, ct, user, results, tmp_path):
+def test_only_the_reader_makes_a_scan_a_category_1(panel, logic, ct, user, results, tmp_path):
     panel.facts.patient.fields["guideline"].currentIndex = 1
     panel.ui.findButton.click()
     while results():
@@ -72,5 +72,5 @@ def test_only_the_reader_makes_a_scan_a_category_1(panel, ct, user, results, tmp
     assert ("A search can miss" in panel.ui.reviewLabel.text, panel.ui.exportButton.enabled) == (True, False)
     user.press(panel.ui.clearBox)
     assert "Lung-RADS 1, CT at 12 months" in panel.ui.adviceLabel.text
-    panel.export(tmp_path)
+    logic.export(panel.store.ct, tmp_path)
     assert json.loads((tmp_path / "nodules-1" / "results.json").read_text())["exam"]["result"] == "1"

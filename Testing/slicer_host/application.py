@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import slicer
 from PySide6.QtWidgets import QApplication, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
-from slicer_host import packaging, pythonqt, scripted_module, widgets
+from slicer_host import packaging, pythonqt, sample_data, scripted_module, widgets
 from slicer_host.scene import create_scene
 from slicer_host.views import ThreeDView, qMRMLLayoutManager
 
@@ -32,12 +32,31 @@ class Host:
         self.editor = widgets.qMRMLSegmentEditorWidget()
         self._install_stand_ins()
         _put_python_slicer_on_path(scratch)
-        self.window, panel = self._open_window()
-        self.widget = _load_module(module_file, panel)
+        self.window, self.panel = self._open_window()
+        self.widget = _load_module(module_file, self.panel)
+        for slot in self._at_startup:
+            slot()
 
     def select_module(self, name):
-        """The panel stays in view, so that tests can watch it."""
+        """As in Slicer, another module's turn hides the panel, and with it its buttons' shortcuts."""
+        self.panel.setVisible(name == self.widget.moduleName)
         (self.widget.enter if name == self.widget.moduleName else self.widget.exit)()
+
+    def _arrange(self, names):
+        views = {name: self.layout.sliceWidget(name).sliceView() for name in self.layout.sliceViewNames()}
+        grid, places = self.window.layout(), {name: (0, 1 + n, 3, 1) for n, name in enumerate(names)}
+        places = places or {"Red": (0, 1, 3, 1), "Green": (0, 2), "Yellow": (1, 2), "3D": (2, 2)}
+        for name, view in (views | {"3D": self.three_d}).items():
+            grid.removeWidget(view._canvas)
+            if name in places:
+                grid.addWidget(view._canvas, *places[name])
+            view._canvas.setVisible(name in places)
+        grid.setColumnStretch(1, 7 if names else 13)
+        grid.setColumnStretch(2, 7)
+        self.window.show()
+        grid.activate()
+        for name in places.keys() & views.keys():
+            views[name]._connect()
 
     def _install_stand_ins(self):
         slicer.util.selectModule = self.select_module
@@ -45,7 +64,8 @@ class Host:
         slicer.modules.segmenteditor = SimpleNamespace(widgetRepresentation=lambda: editor)
         pythonqt.replacements.update(QUiLoader=widgets.ui_loader, QFileDialog=widgets.FileDialog)
         i18n = SimpleNamespace(tr=lambda text: text, translate=lambda context, text: text)
-        sys.modules["qt"] = pythonqt
+        sys.modules.update(qt=pythonqt, SampleData=sample_data)
+        self._at_startup = []
         for name, module in {
             "ScriptedLoadableModule": scripted_module,
             "packaging": packaging,
@@ -61,6 +81,12 @@ class Host:
             moduleManager=lambda: manager,
             commandOptions=lambda: SimpleNamespace(noMainWindow=False),
             testingEnabled=lambda: False,
+            majorVersion=5,
+            minorVersion=12,
+            connect=lambda signal, slot: {"startupCompleted()": self._at_startup}[signal].append(slot),
+            topLevelWidgets=lambda: pythonqt.to_pythonqt(self.qt_application.topLevelWidgets()),
+            setOverrideCursor=lambda cursor: None,
+            restoreOverrideCursor=lambda: None,
             processEvents=self.qt_application.processEvents,
         )
 
@@ -74,26 +100,21 @@ class Host:
         grid.setSpacing(2)
         scrolling.setWidget(panel)
         grid.addWidget(scrolling, 0, 0, 3, 1)
-        views = [self.layout.sliceWidget(name).sliceView() for name in self.layout.sliceViewNames()]
-        views.append(self.three_d)
-        for view, place in zip(views, [(0, 1, 3, 1), (0, 2), (1, 2), (2, 2)], strict=True):
-            grid.addWidget(view._canvas, *place)
-        grid.setColumnStretch(1, 13)
-        grid.setColumnStretch(2, 7)
+        window.setObjectName("qSlicerMainWindow")
         window.setGeometry(0, 0, 1400, 880)
         window.setFixedSize(window.size())
-        window.show()
+        self.window, self.layout._arrange = window, self._arrange
+        self._arrange([])
         window.activateWindow()
         self.qt_application.processEvents()
-        for view in views:
-            view._connect()
+        self.three_d._connect()
         return window, panel
 
 
 def _put_python_slicer_on_path(scratch):
     launcher = scratch / "bin" / "PythonSlicer"
     launcher.parent.mkdir()
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    launcher.write_text(f'#!/bin/sh\n{shlex.quote(sys.executable)} "$@"\nexit $?\n')  # Python is its child
     launcher.chmod(0o755)
     os.environ["PATH"] = f"{launcher.parent}{os.pathsep}{os.environ['PATH']}"
 

@@ -6,11 +6,11 @@ import pydicom
 import slicer
 
 
-def load_series(folder):
+def load_series(folder, name="LIDC-IDRI-0003"):
     """With Slicer's own reader. The host has no DICOM database."""
     files = sorted(Path(folder).rglob("*.dcm"))
     first = next(path for path in files if pydicom.dcmread(path, stop_before_pixels=True).Modality == "CT")
-    node = slicer.modules.volumes.logic().AddArchetypeVolume(str(first), "LIDC-IDRI-0003")
+    node = slicer.modules.volumes.logic().AddArchetypeVolume(str(first), name)
     slicer.util.setSliceViewerLayers(background=node, fit=True)
     return node
 
@@ -43,5 +43,6 @@ def give_facts(user, panel):
     user.fill_in(patient["age"], "65")
     user.fill_in(patient["nodule_count"], "4")
     user.open_tab(panel.ui.tabs, "Nodule")
-    for name, answer in {"type": "solid", "spiculated": "yes", "upper_lobe": "no"}.items():
+    for name, answer in {"type": "solid", "spiculated": "yes"}.items():
         user.choose(nodule[name], answer)
+    user.press(panel.ui.lowerButton)

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtWidgets import QCheckBox, QScrollArea
 
 from slicer_host.pythonqt import to_pyside
 
@@ -28,6 +28,7 @@ class User:
         self.wait()  # until the layout has settled
         button = to_pyside(button)
         assert button.isVisible() and button.isEnabled()
+        self._host.window.findChild(QScrollArea).ensureWidgetVisible(button, 0, 10)
         place = button.rect().center()
         if isinstance(button, QCheckBox):  # only its box and its text take a click
             place.setX(10)

@@ -1,9 +1,12 @@
 """Views that Slicer's own code draws and steers, behind stand-ins for their Qt classes."""
 
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
 import slicer
 import vtk
 import vtkmodules.qt
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import Property, QObject, QTimer, Signal
 
 vtkmodules.qt.PyQtImpl = "PySide6"
 from vtkmodules.qt.QVTKRenderWindowInteractor import QVTKRenderWindowInteractor  # noqa: E402
@@ -20,6 +23,8 @@ class qMRMLSliceView:
 
     def _connect(self):
         """Once the canvas is on the screen."""
+        if hasattr(self, "_managers"):
+            return self.forceRender()
         window = self.renderWindow()
         window.SetMultiSamples(0)
         renderer = vtk.vtkRenderer()
@@ -41,7 +46,7 @@ class qMRMLSliceView:
         interactor.Initialize()
         self._managers.AddObserver("UpdateEvent", self._on_change)
         self._logic.AddObserver("ModifiedEvent", self._on_change)
-        self.forceRender()
+        return self.forceRender()
 
     def _on_change(self, caller, event):
         self.scheduleRender()
@@ -93,7 +98,7 @@ class qMRMLSliceWidget:
         self._logic.SetMRMLApplicationLogic(application)
         self._logic.SetMRMLScene(slicer.mrmlScene)
         node = self._logic.AddSliceNode(name)
-        node.SetDefaultOrientation(ORIENTATIONS[name])
+        node.SetDefaultOrientation(ORIENTATIONS.get(name, "Axial"))
         node.SetOrientationToDefault()
         node.SetMappedInLayout(True)
         application.GetSliceLogics().AddItem(self._logic)
@@ -119,6 +124,29 @@ class qMRMLLayoutManager(QObject):
         super().__init__()
         self._application = application
         self._widgets = {name: qMRMLSliceWidget(name, application) for name in ORIENTATIONS}
+        self._node = slicer.vtkMRMLLayoutNode()
+        self._layout = self._node.SlicerLayoutFourUpView
+        self._arrange = lambda names: None  # the window's; no names mean the usual four views
+
+    layout = Property(int, lambda self: self._layout)
+
+    def layoutLogic(self):
+        return SimpleNamespace(GetLayoutNode=lambda: self._node)
+
+    def setLayout(self, layout):
+        """A layout of the module's own is taken for one row of slice views."""
+        description = ElementTree.fromstring(self._node.GetLayoutDescription(layout) or "<layout/>")
+        views = {view.get("singletontag"): view for view in description.iter("view")}
+        for name in views.keys() - self._widgets.keys():
+            self._widgets[name] = qMRMLSliceWidget(name, self._application)
+            self._widgets[name].mrmlSliceNode().SetViewGroup(
+                int(views[name].find("*[@name='viewgroup']").text)
+            )
+        for name, widget in self._widgets.items():
+            widget.mrmlSliceNode().SetMappedInLayout(name in (views or ORIENTATIONS))
+        self._layout = layout
+        self._arrange(list(views))
+        self.layoutChanged.emit(layout)
 
     def sliceViewNames(self):
         return tuple(self._widgets)

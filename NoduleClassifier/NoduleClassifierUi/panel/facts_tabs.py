@@ -12,7 +12,10 @@ from NoduleClassifierLib.clinical.contradictions import require_consistent
 from NoduleClassifierLib.clinical.rule_inputs import RuleInputs
 from NoduleClassifierLib.core import facts
 from NoduleClassifierLib.core.facts import NoduleFacts, PatientFacts
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.core.sides import LEFT, RIGHT
 from NoduleClassifierLib.reports.advice import TITLES
+from NoduleClassifierLib.reports.pictures.solid_core import core_mm_of
 from NoduleClassifierUi.panel.facts_form import FactsForm
 from NoduleClassifierUi.scene.entries import Entry
 from NoduleClassifierUi.scene.store import SceneStore
@@ -44,9 +47,14 @@ class FactsTabs:
         self.patient = FactsForm(ui.patientForm, PatientFacts, _patient_rows(), self._words, self._on_patient)
         self.nodule = FactsForm(ui.noduleForm, NoduleFacts, _nodule_rows(), self._words, self._on_nodule)
         ui.resetAxesButton.connect("clicked()", self._reset_axes)
+        ui.coreSlider.connect("valueChanged(int)", lambda tenths: self._on_nodule("core_mm", tenths / 10))
+        self._lobes = dict(zip(facts.LOBES, (ui.upperButton, ui.middleButton, ui.lowerButton), strict=True))
+        for lobe in self._lobes:
+            self._connect_lobe(lobe)
 
     def show(self, entry: Entry | None, nodule: NoduleAssessment | None) -> None:
-        self._entry, patient = entry, self._store.patient
+        case = self._store.case
+        self._entry, patient = entry, case.patient if case else self._store.patient
         given = entry.note.facts if entry else NoduleFacts()
         hidden = {
             name for guideline, names in _ONLY_FOR.items() if guideline != patient.guideline for name in names
@@ -55,15 +63,50 @@ class FactsTabs:
         hidden |= {"core_mm"} if given.type in (facts.SOLID, facts.NON_SOLID) else set()
         hidden |= {"new"} if nodule and nodule.growth else {"earlier_category", "earlier_type"}
         hidden |= {"new"} if patient.baseline else set()
+        hidden |= {"upper_lobe"}  # the lobe answers it
         hidden -= given.given().keys()  # so that a fact which now contradicts another can be taken back
-        advice = (nodule.brock, nodule.guideline) if nodule and patient.given() else ()
+        advice = (nodule.brock, nodule.guideline) if nodule and case and case.asks_for_rules else ()
         missing = {name for result in advice if result for name in result.missing}
         otherwise = dict.fromkeys(_FLAGS, _("not set")) | {"guideline": _("none")} | self._predicted(entry)
-        self.patient.show(patient, hidden, missing, otherwise)
+        for name, source in case.patient_sources.items() if case else ():
+            value = getattr(patient, name)
+            words = (
+                _("from the headers: {value}")
+                if source is facts.Source.HEADER
+                else _("carried over: {value}")
+            )
+            otherwise[name] = words.format(value=self._words.get(value, value) if name != "age" else value)
+        self._show_lobe_and_core(entry.finding if entry else None, is_lobe_missing="upper_lobe" in missing)
+        self.patient.show(self._store.patient, hidden, missing, otherwise)
         self.nodule.show(given, hidden, missing, otherwise)
         self.ui.patientForm.enabled = self._store.ct is not None
         self.ui.noduleForm.enabled = entry is not None
         self.ui.resetAxesButton.visible = given.axes is not None
+
+    def _show_lobe_and_core(self, finding: Finding | None, *, is_lobe_missing: bool) -> None:
+        ui, side = self.ui, finding and finding.side
+        ui.lobeRow.visible = bool(finding and finding.size)
+        ui.lobeLabel.text = {LEFT: _("Left lobe:"), RIGHT: _("Right lobe:")}.get(side or "", _("Lobe:"))
+        ui.lobeLabel.styleSheet = "font-weight: bold" if is_lobe_missing else ""
+        ui.middleButton.visible = side != LEFT
+        for lobe, button in self._lobes.items():
+            button.checked = bool(finding and finding.facts.lobe == lobe)
+        ui.coreRow.visible = bool(finding and finding.size and finding.type == facts.PART_SOLID)
+        if finding and finding.size:
+            core_mm = core_mm_of(finding)
+            ui.coreLabel.text = (
+                _("Solid core: {size:.1f} mm").format(size=core_mm) if core_mm else _("Solid core: none")
+            )
+            ui.coreSlider.blockSignals(True)
+            ui.coreSlider.maximum = round(10 * finding.size.mean_diameter_mm)
+            if not ui.coreSlider.sliderDown:
+                ui.coreSlider.value = round(10 * (core_mm or 0))
+            ui.coreSlider.blockSignals(False)
+
+    def _connect_lobe(self, lobe: str) -> None:
+        self._lobes[lobe].connect(
+            "clicked(bool)", lambda on: self._change_nodule(lobe=lobe if on else None, upper_lobe=None)
+        )
 
     def _predicted(self, entry: Entry | None) -> dict[str, str]:
         if not (entry and (finding := entry.finding) and finding.size):

@@ -1,16 +1,25 @@
 """The list of nodules, and which of them is chosen."""
 
-from collections.abc import Callable
+import html
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
+from NoduleClassifierLib.clinical.assessment import assess
+from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.core.facts import LUNG_RADS
+from NoduleClassifierLib.core.finding import Finding
+from NoduleClassifierLib.reports.advice import short_advice
 from NoduleClassifierLib.reports.pictures.colors import SUGGESTION_TEXT_COLOR, as_hex
-from NoduleClassifierLib.reports.text import summary_cells
+from NoduleClassifierLib.reports.text import short_change, summary_cells
 from NoduleClassifierUi.scene.entries import Entry
 from NoduleClassifierUi.scene.store import SceneStore
 from NoduleClassifierUi.views.navigation import centre_views_on
+
+_PLACE, _VOLUME, _CHANGE, _CATEGORY = 1, 3, 6, 7
+_OPTIONAL_COLUMNS = (_PLACE, _CHANGE, _CATEGORY)
 
 
 class NoduleTable:
@@ -44,8 +53,12 @@ class NoduleTable:
         self._keys = keys
         table.blockSignals(True)
         table.rowCount = len(entries)
+        cells = _cells(entries, self._store.case)
+        for column in _OPTIONAL_COLUMNS:
+            table.setColumnHidden(column, not any(row[column] for row in cells))
+        table.setColumnHidden(_VOLUME, any(row[_CHANGE] or row[_CATEGORY] for row in cells))  # for room
         for row, entry in enumerate(entries):
-            for column, text in enumerate(_cells(entry)):
+            for column, text in enumerate(cells[row]):
                 # Cells that stay the same are left, so that typing a name goes on.
                 if not (item := table.item(row, column)):
                     item = qt.QTableWidgetItem(text)
@@ -54,6 +67,7 @@ class NoduleTable:
                     table.setItem(row, column, item)
                 elif item.text() != text:
                     item.setText(text)
+                item.setToolTip(html.escape(text))
                 item.setForeground(
                     qt.QBrush(qt.QColor(as_hex(SUGGESTION_TEXT_COLOR)))
                     if entry.note.is_unconfirmed
@@ -82,7 +96,51 @@ class NoduleTable:
         self._store.note(entry, name="" if entry.mark.source.is_own else name)
 
 
-def _cells(entry: Entry) -> tuple[str, ...]:
-    if entry.finding:
-        return entry.name, *summary_cells(entry.finding)
-    return entry.name, "", "", "", "\N{HORIZONTAL ELLIPSIS}" if entry.waiting else _("no result")
+def _cells(entries: Sequence[Entry], case: Case | None) -> list[tuple[str, ...]]:
+    """The case has a finding for each entry that has one."""
+    nodules, rows = iter(assess(case).nodules if case else ()), list[tuple[str, ...]]()
+    for entry in entries:
+        if not (finding := entry.finding):
+            rows.append(
+                (
+                    entry.name,
+                    "",
+                    "",
+                    "",
+                    "",
+                    "\N{HORIZONTAL ELLIPSIS}" if entry.waiting else _("no result"),
+                    "",
+                    "",
+                )
+            )
+            continue
+        nodule, (size, volume, kind, chance) = next(nodules, None), summary_cells(finding)
+        advice = nodule.guideline if nodule and case and case.patient.guideline == LUNG_RADS else None
+        category = (
+            short_advice(advice)
+            .replace("provisional ", "?")
+            .replace("at least ", "\N{GREATER-THAN OR EQUAL TO}")
+            .replace(" or ", "/")
+            if advice
+            else ""
+        )
+        change = short_change(finding, nodule)
+        rows.append(
+            (
+                entry.name,
+                _short_place(finding),
+                size,
+                volume,
+                kind.replace(" (predicted)", "?"),
+                "" if chance == change else chance,
+                change,
+                category + "*" * bool(advice and advice.borderline),
+            )
+        )
+    return rows
+
+
+def _short_place(finding: Finding) -> str:
+    """Such as RUL, for the right upper lobe."""
+    side, lobe = (finding.side or "")[:1].upper(), finding.facts.lobe
+    return f"{side}{lobe[0].upper()}L" if lobe else side

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
-from pathlib import Path
 
 import qt
 import slicer
@@ -15,24 +14,27 @@ from NoduleClassifierUi.panel.corrections import Corrections
 from NoduleClassifierUi.panel.earlier_tab import EarlierTab
 from NoduleClassifierUi.panel.existing_marks import ExistingMarks
 from NoduleClassifierUi.panel.facts_tabs import FactsTabs
+from NoduleClassifierUi.panel.follow_up_row import FollowUpRow
 from NoduleClassifierUi.panel.model_chooser import ModelChooser
 from NoduleClassifierUi.panel.nodule_table import NoduleTable
+from NoduleClassifierUi.panel.output_row import OutputRow
 from NoduleClassifierUi.panel.placing import Placing
 from NoduleClassifierUi.panel.results_text import ResultsText
 from NoduleClassifierUi.panel.review import Review
 from NoduleClassifierUi.panel.slice_chart import SliceChart
 from NoduleClassifierUi.panel.wording import for_the_panel
-from NoduleClassifierUi.scene.export import export
 from NoduleClassifierUi.scene.new_marks import BOX, POINT, new_mark
 from NoduleClassifierUi.scene.nodes import Node, to_ras, views_showing
 from NoduleClassifierUi.scene.sample import add_phantom, use_lung_window
 from NoduleClassifierUi.scene.segment_editing import as_segment, open_segment_editor
 from NoduleClassifierUi.scene.store import SceneStore
 from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading, show_own_marks
+from NoduleClassifierUi.scene.transforms import is_warped
 from NoduleClassifierUi.timers import later
 from NoduleClassifierUi.views.axes import Axes
 from NoduleClassifierUi.views.overlay import Overlay
 from NoduleClassifierUi.views.surfaces import Surfaces
+from NoduleClassifierUi.worker.exam_jobs import search_job
 from NoduleClassifierUi.worker.scoring import Scoring
 
 
@@ -42,7 +44,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.widget = slicer.util.loadUI(ui_file)
         self.ui = ui = slicer.util.childWidgetVariables(self.widget)
         self.store, self.scoring, self.placing = store, scoring, Placing(self._on_placed)
-        self.table, self.chart = NoduleTable(ui, store, self._refresh), SliceChart(ui)
+        self.table, self.chart = NoduleTable(ui, store, self._on_nodule_picked), SliceChart(ui)
         self.facts, self._pairing = FactsTabs(ui, store, self._user_action), EarlierTab(ui, store)
         self.axes, self.surfaces, self._overlay = Axes(store), Surfaces(), Overlay(self._follow_views)
         self.existing = ExistingMarks(ui, self._user_action, self._classify)
@@ -50,6 +52,8 @@ class Panel(slicer.util.VTKObservationMixin):
         self._message, self._is_entered = "", True
         self.corrections = Corrections(ui, store, self._user_action)
         self._review = Review(ui, store, scoring, self.table, self._user_action)
+        self.follow_up = FollowUpRow(ui, store, scoring, self._user_action, self._get_ready_to_mark)
+        self._output = OutputRow(ui, self.widget, store, scoring, self._user_action)
         store.listeners.append(self._refresh)
         scoring.on_progress = self._results.show_progress
         self._after_import = later(self._choose_displayed_ct)
@@ -60,21 +64,24 @@ class Panel(slicer.util.VTKObservationMixin):
         # Not in the .ui file: a translated text would clear them.
         ui.clickButton.setShortcut(qt.QKeySequence("N"))
         ui.undoButton.setShortcut(qt.QKeySequence("U"))
-        ui.overlayBox.setShortcut(qt.QKeySequence("H"))
+        # On the main window, since the panel is hidden in Segment Editor and other modules.
+        self._hide_key = qt.QShortcut(slicer.util.mainWindow() or self.widget)
+        self._hide_key.key = qt.QKeySequence("H")
+        self._hide_key.connect("activated()", lambda: ui.overlayBox.toggle())
         ui.ctSelector.setMRMLScene(slicer.mrmlScene)
         ui.ctSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_ct_chosen)
         ui.ctSelector.connect("nodeActivated(vtkMRMLNode*)", self._show_ct)
         ui.clickButton.connect("clicked(bool)", lambda on: self._place(POINT, on))
         ui.boxButton.connect("clicked(bool)", lambda on: self._place(BOX, on))
         ui.findButton.connect("clicked()", self._on_find)
-        ui.sampleButton.connect("clicked()", self._on_sample)
+        ui.sampleButton.connect("clicked()", self.load_sample)
         ui.editButton.connect("clicked()", self._on_edit)
         ui.removeButton.connect("clicked()", self._on_remove)
         ui.cancelButton.connect("clicked()", scoring.cancel)
         ui.retryButton.connect("clicked()", self._on_retry)
         ui.overlayBox.connect("toggled(bool)", self._refresh)
-        ui.opacitySlider.connect("valueChanged(int)", self._refresh)
-        ui.exportButton.connect("clicked()", self._on_export)
+        ui.fillSlider.connect("valueChanged(int)", self._refresh)
+        ui.hardenButton.connect("clicked()", self._on_harden)
         store.set_ct(ui.ctSelector.currentNode())
         self._choose_displayed_ct()
 
@@ -91,13 +98,14 @@ class Panel(slicer.util.VTKObservationMixin):
         self.store.listeners.remove(self._refresh)
         self.scoring.on_progress = lambda: None
         self._after_refresh.stop()
-        self.surfaces.show([], 0)
+        self._hide_key.enabled = False  # two shortcuts on one key would block each other after a reload
+        self.surfaces.show([])
         for part in (self.existing, self.corrections, self._overlay, self.axes):
             part.close()
 
     @contextmanager
     def _user_action(self) -> Iterator[None]:
-        self._message = ""
+        self._message = self.scoring.job_outcome = ""
         try:
             yield
         except InputError as error:
@@ -108,6 +116,8 @@ class Panel(slicer.util.VTKObservationMixin):
         store, scoring, ui = self.store, self.scoring, self.ui
         if slicer.mrmlScene.IsBatchProcessing():
             return  # its end brings a refresh
+        if store.ct and store.ct is not ui.ctSelector.currentNode():  # a script has chosen it
+            ui.ctSelector.setCurrentNode(store.ct)
         self._review.follow_search()
         self.table.refresh()
         entry, usable = self.table.chosen, store.ct is not None and not store.problem
@@ -115,13 +125,15 @@ class Panel(slicer.util.VTKObservationMixin):
             button.enabled = usable
             button.checked = bool(self.placing.node and self.placing.node.IsA(node_class))
         ui.loadButton.enabled = usable
-        ui.findButton.enabled = usable and not scoring.is_searching
+        ui.findButton.enabled = usable and not scoring.job
         self._review.show(entry)
         ui.removeButton.enabled = ui.renameButton.enabled = entry is not None
         ui.editButton.enabled = entry is not None and not entry.waiting
-        ui.exportButton.enabled = store.case is not None and bool(store.entries or store.patient.no_nodules)
+        self._output.show()
+        self.follow_up.show(self._message)
+        ui.hardenButton.visible = bool(self._warped_nodes())
         self._models.show(store.models)
-        ui.messageLabel.text = for_the_panel(store.problem or self._message)
+        ui.messageLabel.text = for_the_panel(store.problem or self._message or scoring.job_outcome)
         if scoring.is_from_another_version and not ui.messageLabel.text:
             ui.messageLabel.text = _(
                 "These results come from another version of the model. A new mark scores all again."
@@ -131,30 +143,44 @@ class Panel(slicer.util.VTKObservationMixin):
         self._pairing.show(entry)
         self.corrections.show(entry, is_active=self._is_entered and not self.placing.node)
         self.chart.show(store.ct, entry.finding if entry else None)
-        self._overlay.show(store.ct, *self._to_draw())
+        cts = filter(None, (store.ct, self.follow_up.views.is_on and self.follow_up.earlier_ct(entry)))
+        self._overlay.show({ct: self._to_draw(ct) for ct in cts}, ui.fillSlider.value / 100)
         self._after_refresh.start(0)
 
     def _update_helper_nodes(self) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
             shown = self.ui.overlayBox.checked
-            self.surfaces.show(*self._to_draw())
+            self.follow_up.update_views(self.table.chosen)
+            self.surfaces.show(self._to_draw(self.store.ct))
             self.axes.show(self.table.chosen if shown and self._is_entered else None)
             show_own_marks([entry.mark.source for entry in self.store.entries if shown])
 
-    def _to_draw(self) -> tuple[list[Finding], float]:
-        """The findings, and their opacity."""
-        entries = self.store.entries if self.ui.overlayBox.checked else []
-        findings = [entry.finding for entry in entries if entry.finding and entry.finding.outline]
-        return findings, self.ui.opacitySlider.value / self.ui.opacitySlider.maximum
+    def _to_draw(self, ct: Node) -> list[Finding]:
+        entries = self.store.entries_by_ct.get(ct, []) if self.ui.overlayBox.checked else []
+        return [entry.finding for entry in entries if entry.finding and entry.finding.outline]
 
     def _follow_views(self) -> None:
         self.chart.follow_views()
         self.axes.follow_views()
 
+    def _on_nodule_picked(self) -> None:
+        self.follow_up.views.recentre()
+        self._refresh()
+
+    def _warped_nodes(self) -> list[Node]:
+        nodes = dict.fromkeys([self.store.ct, *(entry.mark.source.node for entry in self.store.entries)])
+        return [node for node in nodes if node and is_warped(node)]
+
+    def _on_harden(self) -> None:
+        with self._user_action(), slicer.util.WaitCursor():
+            for node in self._warped_nodes():
+                node.HardenTransform()
+            self.store.rescan()
+
     def _on_ct_chosen(self) -> None:
         with self._user_action():
             self.placing.stop()
-            self.ui.identifyBox.checked = False
+            self.ui.identifyBox.checked = self.ui.onePersonBox.checked = False
             self.store.set_ct(self.ui.ctSelector.currentNode())
 
     def _show_ct(self) -> None:
@@ -212,9 +238,9 @@ class Panel(slicer.util.VTKObservationMixin):
         with self._user_action():
             self.placing.stop()
             self._get_ready_to_mark()
-            self.scoring.search()
+            self.scoring.start(search_job(self.store))
 
-    def _on_sample(self) -> None:
+    def load_sample(self) -> None:
         from NoduleClassifierLib.imaging.phantom import NODULES  # imports SciPy
 
         self.ui.ctSelector.setCurrentNode(add_phantom())
@@ -243,11 +269,3 @@ class Panel(slicer.util.VTKObservationMixin):
         with self._user_action():
             self.scoring.prepare_worker()
             self.scoring.retry()
-
-    def _on_export(self) -> None:
-        if parent := qt.QFileDialog.getExistingDirectory(self.widget, _("Export into a new folder within")):
-            self.export(Path(parent))
-
-    def export(self, parent: Path) -> None:
-        with self._user_action(), slicer.util.WaitCursor():
-            self._message = export(self.store, parent, identify=self.ui.identifyBox.checked)

@@ -1,11 +1,11 @@
 """Marking a nodule with the pointer."""
 
 from collections.abc import Callable, Collection
-from itertools import count
 
 import slicer
 from slicer.i18n import tr as _
 
+from NoduleClassifierLib.core.marks import free_name
 from NoduleClassifierUi.scene.new_marks import POINT, new_mark
 from NoduleClassifierUi.scene.nodes import Node, views_showing
 
@@ -21,8 +21,7 @@ class Placing(slicer.util.VTKObservationMixin):
 
     def start(self, node_class: str, ct: Node, names_in_use: Collection[str]) -> None:
         self.stop()
-        names = (_("Nodule {number}").format(number=number) for number in count(1))
-        self.node = new_mark(node_class, next(name for name in names if name not in names_in_use))
+        self.node = new_mark(node_class, free_name(_("Nodule"), names_in_use))
         # A click in a view of another scan would be scored on this one.
         self.node.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in views_showing(ct)])
         logic = slicer.app.applicationLogic()

@@ -12,7 +12,7 @@ from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.reports.advice import BROCK_NOTICE, advice_lines, describe_advice
-from NoduleClassifierLib.reports.text import describe_details, describe_probability
+from NoduleClassifierLib.reports.text import describe_details, describe_probability, describe_workings
 from NoduleClassifierLib.worker.messages import comparison_key
 from NoduleClassifierUi.panel.wording import for_the_panel
 from NoduleClassifierUi.scene.entries import Entry
@@ -29,11 +29,13 @@ class ResultsText:
     def show_progress(self) -> None:
         entries = self._store.entries
         done = sum(not entry.waiting for entry in entries)
-        self.ui.retryButton.visible = any(entry.failure for entry in entries)
-        if self._scoring.is_searching:
+        self.ui.retryButton.visible = any(
+            entry.failure or entry.needs_hindsight in self._scoring.queue.failures for entry in entries
+        )
+        if job := self._scoring.job:
             self.ui.progressRow.visible, self.ui.progressBar.maximum = True, 100
             self.ui.progressBar.value = round(100 * self._scoring.queue.progress.share)
-            self.ui.progressBar.format = _("Searching %p%")
+            self.ui.progressBar.format = f"{job.title} %p%" if self.ui.progressBar.value else job.title
             return
         name = self._scoring.queue.progress.stage
         stage = _STAGES.index(name) if name in _STAGES else 0
@@ -48,13 +50,15 @@ class ResultsText:
         self.show_progress()
         self.ui.noticeLabel.text = case.model.notice if case else ""
         self.ui.probabilityLabel.text = ""
-        if finding and finding.probability is not None:
-            self.ui.probabilityLabel.text = _("Malignancy: {probability}").format(
-                probability=describe_probability(finding)
-            )
+        if case and finding and finding.probability is not None:
+            self.ui.probabilityLabel.text = f"{case.model.label}: {describe_probability(finding)}"
         self.ui.probabilityLabel.visible = bool(self.ui.probabilityLabel.text)
         if finding:
-            lines = describe_details(finding, case.model) if case else [finding.message]
+            lines = (
+                describe_details(finding, case) + describe_workings(finding, case.model)
+                if case
+                else [finding.message]
+            )
             if entry and (failure := self._scoring.queue.failures.get(comparison_key(entry.mark.digest))):
                 lines.append(_("The other models gave no answer: {reason}").format(reason=failure))
         elif entry:
@@ -73,7 +77,8 @@ class ResultsText:
             nodule = assessment.nodules[
                 [other for other in self._store.entries if other.finding].index(entry)
             ]
-            lines = [f"{title}: {line}" for title, line in advice_lines(nodule, case.patient).items()]
+            lines = [f"{title}: {line}" for title, line in advice_lines(nodule, case).items()]
+            lines = [f"{entry.name}:", *lines] if lines else []
             lines += [BROCK_NOTICE] if nodule and nodule.brock.result else []
         if case and (exam := _exam_so_far(case, self._store.entries)):
             lines.insert(0, _("Whole exam: Lung-RADS {advice}").format(advice=describe_advice(exam)))

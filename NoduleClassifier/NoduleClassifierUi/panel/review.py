@@ -6,9 +6,9 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierUi.panel.facts_tabs import UserAction
 from NoduleClassifierUi.panel.nodule_table import NoduleTable
-from NoduleClassifierUi.panel.wording import for_the_panel
 from NoduleClassifierUi.scene.entries import Entry
 from NoduleClassifierUi.scene.store import SceneStore
 from NoduleClassifierUi.scene.suggestions import accept
@@ -50,14 +50,16 @@ class Review:
         ui.moreSlider.value = round((1 - (min_score or 0)) * ui.moreSlider.maximum)
         ui.moreSlider.blockSignals(False)
         ui.clearBox.checked = bool(store.patient.no_nodules)
-        ui.clearBox.visible = ui.clearBox.checked or (store.ct is not None and not store.entries)
+        ui.clearBox.visible = ui.clearBox.checked or (
+            store.ct is not None
+            and all(entry.finding and entry.finding.status is Status.GONE for entry in store.entries)
+        )
         text = (
             _("Suggestions to review: {count}.").format(count=left)
             if left
             else _("No suggestion is left. A search can miss nodules, so read the scan yourself.")
         )
-        failure = self._scoring.search_failure
-        ui.reviewLabel.text = for_the_panel(failure) or (text if min_score is not None else "")
+        ui.reviewLabel.text = text if min_score is not None else ""
         ui.reviewLabel.visible = bool(ui.reviewLabel.text) and not self._scoring.is_searching
 
     def _suggestions(self) -> list[Entry]:

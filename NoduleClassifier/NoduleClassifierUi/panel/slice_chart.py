@@ -1,4 +1,4 @@
-"""The chosen nodule's slices as bars. A table of one row takes clicks without a Qt subclass."""
+"""The chosen nodule's slices as bars. A table takes clicks without a Qt subclass."""
 
 from typing import Any
 
@@ -6,14 +6,13 @@ import qt
 from slicer.i18n import tr as _
 
 from NoduleClassifierLib.core.finding import Finding, SliceScore
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR, as_hex, probability_color
+from NoduleClassifierLib.reports.pictures.colors import as_hex, probability_color
 from NoduleClassifierLib.reports.text import percent
 from NoduleClassifierUi.scene.nodes import Node, view_to_lps, views_showing
 from NoduleClassifierUi.views.labels import slice_in_view
 from NoduleClassifierUi.views.navigation import show_slice
 
-_LOWEST_BAR, _MARKER, _EDGE = 0.03, 0.12, 0.001  # shares of the height
-_BEHIND_MARKER, _BEHIND, _BEHIND_CURRENT = "#d8d8d8", "#ffffff", "#ffdcb8"
+_LOWEST_BAR, _EDGE = 0.03, 0.001  # shares of the height
 
 
 class SliceChart:
@@ -44,10 +43,19 @@ class SliceChart:
         self.ui.sliceChart.columnCount = len(slices)
         for column, score in enumerate(slices):
             bar = qt.QTableWidgetItem("")
-            bar.setBackground(_bar(score.probability, score is self.current))
+            bar.setBackground(_bar(score.probability))
             bar.setToolTip(_describe(score))
             self.ui.sliceChart.setItem(0, column, bar)
+        self._point_at(slices.index(self.current) if self.current else None)
         self.ui.sliceLabel.text = _describe(self.current) if self.current else _("Click a bar to go there")
+
+    def _point_at(self, column: int | None) -> None:
+        """With an arrowhead under the chart, which cannot be taken for a bar."""
+        self.ui.sliceMark.text = "" if column is None else "\N{BLACK UP-POINTING TRIANGLE}"
+        if column is not None:
+            share = (column + 0.5) / self.ui.sliceChart.columnCount
+            self.ui.markRow.layout().setStretch(0, round(1000 * share))
+            self.ui.markRow.layout().setStretch(2, round(1000 * (1 - share)))
 
     def _on_click(self, row: int, column: int) -> None:
         if self._finding:
@@ -60,13 +68,11 @@ def _describe(score: SliceScore) -> str:
     )
 
 
-def _bar(probability: float, is_current: bool) -> Any:
-    top = 1 - max(probability, _LOWEST_BAR) * (1 - _MARKER - 2 * _EDGE)
-    marker, behind = (as_hex(OUTLINE_COLOR), _BEHIND_CURRENT) if is_current else (_BEHIND_MARKER, _BEHIND)
+def _bar(probability: float) -> Any:
+    top = 1 - max(probability, _LOWEST_BAR) * (1 - 2 * _EDGE)
     gradient = qt.QLinearGradient(0, 0, 0, 1)
     gradient.setCoordinateMode(qt.QGradient.ObjectBoundingMode)
-    bands = (0, _MARKER, marker), (_MARKER, top, behind), (top, 1, as_hex(probability_color(probability)))
-    for start, stop, color in bands:
+    for start, stop, color in (0, top, "#ffffff"), (top, 1, as_hex(probability_color(probability))):
         for place in (start, stop - _EDGE):
             gradient.setColorAt(place, qt.QColor(color))
     return qt.QBrush(gradient)

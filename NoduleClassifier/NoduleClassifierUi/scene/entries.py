@@ -4,17 +4,19 @@ A finding is looked up by the digest of its mark and the CT around it, so one th
 is never shown, whatever changes while the worker is busy.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.facts import SIZE_FACTS
+from NoduleClassifierLib.core.facts import SIZE_FACTS, Likeness, PatientFacts
 from NoduleClassifierLib.core.finding import Finding, ModelInfo
 from NoduleClassifierLib.core.marks import Mask
-from NoduleClassifierLib.follow_up.pairing import EarlierExam
-from NoduleClassifierUi.scene.nodes import Node, read_ct
-from NoduleClassifierUi.scene.notes import Note
+from NoduleClassifierLib.core.volume import Volume
+from NoduleClassifierLib.follow_up.earlier_exam import EarlierExam, Hindsight
+from NoduleClassifierUi.scene.nodes import Node
+from NoduleClassifierUi.scene.notes import FollowUpNote, Note
 from NoduleClassifierUi.scene.scene_marks import SceneMark
 from NoduleClassifierUi.scene.stored_reading import StoredReading
 
@@ -28,6 +30,10 @@ class Entry:
     finding: Finding | None = None
     failure: str = ""
     pair_problem: str = ""  # why the pair in its note does not count
+    earlier_ct: Node = None  # that it is compared with
+    earlier_exam: EarlierExam | None = None
+    earlier: Finding | None = None  # its counterpart there
+    needs_hindsight: str = ""  # names the look at the earlier CT that the worker has yet to take
 
     @property
     def name(self) -> str:
@@ -49,6 +55,7 @@ def match(exams: Sequence[Exam], failure_of: Callable[[str], str]) -> dict[Node,
     """By CT. An earlier CT's entries are made first, since its categories lead to the later ones."""
     made: dict[Node, list[Entry]] = {}
     holders = {mark.key: exam for exam in exams for mark in exam.marks}
+    by_ct, as_earlier = {exam.reading.ct: exam for exam in exams}, dict[Node, EarlierExam]()
 
     def entries_of(exam: Exam) -> list[Entry]:
         if (ct := exam.reading.ct) not in made:
@@ -56,26 +63,75 @@ def match(exams: Sequence[Exam], failure_of: Callable[[str], str]) -> dict[Node,
             findings, notes = exam.stored.findings if exam.stored else (), exam.reading.notes
             known = {finding.fingerprint.inputs: finding for finding in findings if finding.fingerprint}
             entries = (_entry(mark, notes.get(mark.key, Note()), known, failure_of) for mark in exam.marks)
-            made[ct] = [paired(entry, ct) for entry in _listed(list(entries), exam.reading.min_score or 0)]
+            follow_up = exam.reading.follow_up
+            made[ct] = [
+                compared(entry, exam.reading, follow_up)
+                for entry in _listed(list(entries), exam.reading.min_score or 0)
+            ]
         return made[ct]
 
-    def paired(entry: Entry, ct: Node) -> Entry:
-        exam, note = holders.get(entry.note.pair), entry.note
-        if not (exam and exam.stored and entry.finding and entry.finding.size):
+    def compared(entry: Entry, reading: StoredReading, follow_up: FollowUpNote | None) -> Entry:
+        pair = entry.note.pair
+        before = holders.get(pair) if pair else by_ct.get(reading.earlier_ct) if follow_up else None
+        if not (before and before.stored and entry.finding):
             return entry
-        then = next((other.finding for other in entries_of(exam) if other.mark.key == note.pair), None)
-        if not (then and then.size):
-            return entry
+        others, ct = [other for other in entries_of(before) if other.finding], before.reading.ct
         try:
-            scan, earlier = read_ct(ct), _earlier_exam(exam.reading, exam.stored.model, then)
-            earlier.require_earlier_than(scan, same_patient=note.same_patient)
-            return replace(entry, finding=earlier.paired(entry.finding, then, scan, note.days))
+            exam = as_earlier[ct] = as_earlier.get(ct) or earlier_exam(
+                before.reading, before.stored.model, others
+            )
+            by_key = {
+                other.mark.key: then
+                for other, then in zip(others, exam.case.findings, strict=True)
+                if then.size
+            }
+            if pair and pair not in by_key:
+                return entry
+            entry = replace(entry, earlier_ct=ct, earlier_exam=exam, earlier=by_key.get(pair))
+            return _beside_earlier(entry, reading.scan(), follow_up if ct is reading.earlier_ct else None)
         except InputError as error:
-            return replace(entry, pair_problem=str(error))
+            return replace(entry, pair_problem=str(error), earlier=None)
 
     for exam in exams:
         entries_of(exam)
     return made
+
+
+def earlier_exam(reading: StoredReading, model: ModelInfo, entries: Sequence[Entry]) -> EarlierExam:
+    ct, findings = reading.scan(), [entry.finding for entry in entries if entry.finding]
+    return EarlierExam(Case.of(ct, model, findings, reading.patient, carried_over(entries)), ct.headers)
+
+
+def carried_over(entries: Sequence[Entry]) -> PatientFacts | None:
+    """From the exam that these nodules are compared with."""
+    for entry in entries:
+        if entry.earlier_exam and entry.finding and (earlier := entry.finding.facts.earlier):
+            return entry.earlier_exam.carried_over(earlier.days)
+    return None
+
+
+def _beside_earlier(entry: Entry, ct: Volume, follow_up: FollowUpNote | None) -> Entry:
+    finding, exam, earlier, note = entry.finding, entry.earlier_exam, entry.earlier, entry.note
+    assert finding and exam
+    if not follow_up:  # else that was checked before the registration
+        exam.require_earlier_than(ct, same_patient=note.same_patient)
+    hindsight, wanted = Hindsight(), ""
+    if (
+        finding.size
+        and not finding.is_in_doubt
+        and not (earlier and exam.unlikeness(finding, earlier, ct) == Likeness())
+    ):
+        subject = (
+            f"{finding.fingerprint} "
+            f"{earlier.fingerprint if earlier else [then.position for then in exam.nodules]}"
+        )
+        subject = hashlib.sha256(subject.encode()).hexdigest()[:20]
+        hindsight, wanted = (
+            (note.hindsight, "") if note.hindsight and note.hindsight_on == subject else (hindsight, subject)
+        )
+    days = note.days or (follow_up.days if follow_up else None)
+    finding = exam.with_hindsight(finding, earlier, ct, days, hindsight)
+    return replace(entry, finding=finding, earlier=earlier or hindsight.unmarked, needs_hindsight=wanted)
 
 
 def _listed(entries: Sequence[Entry], min_score: float) -> list[Entry]:
@@ -94,26 +150,20 @@ def _listed(entries: Sequence[Entry], min_score: float) -> list[Entry]:
     return nodules + [entry for entry in suggested if not is_marked(entry)]
 
 
-def _earlier_exam(reading: StoredReading, model: ModelInfo, finding: Finding) -> EarlierExam:
-    ct = read_ct(reading.ct)
-    return EarlierExam(Case.of(ct, model, [finding], reading.patient), ct.headers)
-
-
 def _entry(
     mark: SceneMark, note: Note, known: Mapping[str, Finding], failure_of: Callable[[str], str]
 ) -> Entry:
     if note.sized_on != mark.digest:
         note = replace(note, facts=replace(note.facts, **dict.fromkeys(SIZE_FACTS)))
-    entry = Entry(mark, note)
-    if isinstance(mark.block, InputError):
-        return replace(
-            entry,
-            finding=replace(
-                Finding.refused(entry.name, mark.block), facts=note.facts, finder_score=note.finder_score
-            ),
-        )
-    if finding := known.get(mark.digest):
-        return replace(
-            entry, finding=replace(finding, name=entry.name, facts=note.facts, finder_score=note.finder_score)
-        )
-    return replace(entry, failure=failure_of(mark.digest))
+    entry, sighting = Entry(mark, note), note.sighting_at(mark.mark)
+    if sighting and not sighting.shows_something:
+        finding = sighting.without_nodule(entry.name)
+    elif isinstance(mark.block, InputError):
+        finding = Finding.refused(entry.name, mark.block)
+    elif mark.digest in known:
+        finding = sighting.settles(known[mark.digest]) if sighting else known[mark.digest]
+    else:
+        return replace(entry, failure=failure_of(mark.digest))
+    return replace(
+        entry, finding=replace(finding, name=entry.name, facts=note.facts, finder_score=note.finder_score)
+    )

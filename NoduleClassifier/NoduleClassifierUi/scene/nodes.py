@@ -1,9 +1,6 @@
 """Between MRML nodes, in RAS, and the library's types, in LPS. Nothing else converts."""
 
-from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +11,10 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from NoduleClassifierLib.core.errors import InputError
-from NoduleClassifierLib.core.headers import ScanHeaders
 from NoduleClassifierLib.core.marks import Box, Mark, Mask, Point
 from NoduleClassifierLib.core.volume import RAS_TO_LPS, Array, Volume, as_position
+from NoduleClassifierUi.scene.node_headers import headers_of
+from NoduleClassifierUi.scene.transforms import to_world
 
 Node = Any  # MRML has no type stubs
 
@@ -63,46 +61,9 @@ def add_helper(node: Node, display: Node, name: str) -> Node:
     return node
 
 
-def stored_files(ct: Node) -> list[str]:
-    """Those of a series that was loaded without the DICOM database."""
-    storage = ct.GetStorageNode()
-    count = storage.GetNumberOfFileNames() if storage else 0
-    return [storage.GetFullNameFromNthFileName(n) for n in range(count)]
-
-
-def _headers(ct: Node) -> ScanHeaders | None:
-    """From the middle file. A scene that was saved and opened again knows only how the CT is filed."""
-    instances, storage = (ct.GetAttribute("DICOM.instanceUIDs") or "").split(), ct.GetStorageNode()
-    file = ""
-    if instances:
-        file = slicer.dicomDatabase.fileForInstance(instances[len(instances) // 2])
-    elif storage and (count := storage.GetNumberOfFileNames()) > 1:
-        file = storage.GetFullNameFromNthFileName(count // 2)
-    if file and (headers := _headers_in(file, storage.GetMTime() if storage else 0)):
-        return headers
-    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
-    if (item := tree.GetItemByDataNode(ct)) and (patient := tree.GetItemAncestorAtLevel(item, "Patient")):
-        return ScanHeaders(
-            patient_id=tree.GetItemAttribute(patient, "DICOM.PatientID") or tree.GetItemName(patient)
-        )
-    return None
-
-
-@lru_cache(maxsize=64)
-def _headers_in(file: str, loaded_at: int) -> ScanHeaders | None:
-    """Once for each loading, since the same path may later hold another patient's disc."""
-    from NoduleClassifierLib.imaging.dicom.images import CtImage, read_ct_image  # pydicom is slow to import
-    from NoduleClassifierLib.imaging.dicom.scan_headers import read_headers
-
-    with suppress(InputError, OSError):
-        if isinstance(image := read_ct_image(Path(file)), CtImage):
-            return replace(read_headers(image.path), is_projection=image.is_projection)
-    return None
-
-
 def parent_transform(node: Node) -> Array:
     """From where the node's own coordinates put it to where it is shown, in LPS."""
-    return _to_lps(node) @ RAS_TO_LPS
+    return RAS_TO_LPS @ to_world(node) @ RAS_TO_LPS
 
 
 def read_ct(node: Node) -> Volume:
@@ -112,9 +73,10 @@ def read_ct(node: Node) -> Volume:
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)
     ct = Volume.from_ijk(
-        slicer.util.arrayFromVolume(node), _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix)
+        slicer.util.arrayFromVolume(node),
+        RAS_TO_LPS @ to_world(node) @ slicer.util.arrayFromVTKMatrix(matrix),
     )
-    return replace(ct, headers=_headers(node))
+    return replace(ct, headers=headers_of(node))
 
 
 def marks_in_node(node: Node, segment_id: str) -> dict[str, Mark]:
@@ -147,18 +109,8 @@ def marks_in_node(node: Node, segment_id: str) -> dict[str, Mark]:
     return points
 
 
-def _to_lps(node: Node) -> Array:
-    """From the node's own coordinates, through its parent transforms."""
-    parent, matrix = node.GetParentTransformNode(), vtk.vtkMatrix4x4()
-    if parent and not parent.IsTransformToWorldLinear():
-        message = _("'{name}' is under a non-linear transform. Harden it in the Data module.")
-        raise InputError(message.format(name=node.GetName()))
-    slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, None, matrix)
-    return RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix)
-
-
 def _box(node: Node) -> Box:
-    to_lps = _to_lps(node) @ slicer.util.arrayFromVTKMatrix(node.GetObjectToNodeMatrix())
+    to_lps = RAS_TO_LPS @ to_world(node) @ slicer.util.arrayFromVTKMatrix(node.GetObjectToNodeMatrix())
     scales = np.linalg.norm(to_lps[:3, :3], axis=0)
     x, y, z = map(as_position, (to_lps[:3, :3] / scales).T)
     return Box(as_position(to_lps[:3, 3]), as_position(scales * node.GetSize()), (x, y, z), node.GetName())
@@ -177,5 +129,5 @@ def _mask(node: Node, segment_id: str) -> Mask:
     voxels = numpy_support.vtk_to_numpy(labels.GetPointData().GetScalars()).reshape(
         labels.GetDimensions()[::-1]
     )
-    ijk_to_lps = _to_lps(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ from_extent
+    ijk_to_lps = RAS_TO_LPS @ to_world(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ from_extent
     return Mask(Volume.from_ijk(voxels == segment.GetLabelValue(), ijk_to_lps), segment.GetName())

@@ -7,6 +7,10 @@ from typing import Self
 from NoduleClassifierLib.core.facts import NoduleFacts
 from NoduleClassifierLib.core.marks import Mark
 from NoduleClassifierLib.core.volume import Position
+from NoduleClassifierLib.follow_up.earlier_exam import Hindsight, Sighting
+from NoduleClassifierLib.follow_up.landmarks import Registration
+
+_UNMOVED_MM = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,29 @@ class Note:
     same_patient: bool = False  # although the two CTs' headers differ
     adjustments: Adjustments = field(default_factory=Adjustments)
     finder_score: float | None = None  # if the finder suggested it; `removed` then means dismissed
+    sighting: Sighting | None = None  # if the follow-up placed or paired the mark
+    hindsight: Hindsight | None = None
+    hindsight_on: str = ""  # the outlines that it holds for
+
+    def sighting_at(self, mark: Mark | None) -> Sighting | None:
+        """Once the reader has moved the mark, the pair is the reader's."""
+        place = mark and mark.place()
+        return (
+            self.sighting
+            if self.sighting and place and math.dist(place, self.sighting.position) < _UNMOVED_MM
+            else None
+        )
 
     @property
     def is_unconfirmed(self) -> bool:
         return self.finder_score is not None and not self.facts.accepted
+
+
+@dataclass(frozen=True)
+class FollowUpNote:
+    """What a reading keeps about the earlier CT that it was registered with."""
+
+    registration: Registration
+    placement: tuple[float, ...]  # of both scans; the registration is void once either is moved
+    same_patient: bool = False
+    days: int | None = None  # if the reader gave them

@@ -1,11 +1,10 @@
 """Handing a nodule's outline to Segment Editor."""
 
-import numpy as np
 import slicer
 
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
 from NoduleClassifierUi.scene.entries import Entry
-from NoduleClassifierUi.scene.nodes import Node, read_ct
+from NoduleClassifierUi.scene.nodes import Node
+from NoduleClassifierUi.scene.result_nodes import add_segment, new_segmentation
 from NoduleClassifierUi.scene.store import SceneStore
 from NoduleClassifierUi.scene.stored_reading import MarkNode
 
@@ -17,15 +16,8 @@ def as_segment(store: SceneStore, entry: Entry) -> tuple[MarkNode, str]:
     source = entry.mark.source
     if source.node.IsA("vtkMRMLSegmentationNode"):
         return source, entry.mark.item
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", entry.name)
-    node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetVisibility2DFill(False)  # it would mix with the tint
-    node.SetAndObserveTransformNodeID(store.ct.GetTransformNodeID())
-    node.SetReferenceImageGeometryParameterFromVolumeNode(store.ct)
-    node.GetSegmentation().AddEmptySegment(_SEGMENT_ID, entry.name, OUTLINE_COLOR)
-    if entry.finding and entry.finding.outline:
-        voxels = entry.finding.outline.mask_on(read_ct(store.ct).grid).voxels.view(np.uint8)
-        slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, node, _SEGMENT_ID, store.ct)
+    node = new_segmentation(store.ct, entry.name)
+    add_segment(node, store.ct, _SEGMENT_ID, entry.name, entry.finding)
     segment = MarkNode(node, _SEGMENT_ID, is_own=True)
     store.open_reading().exchange(source, entry.mark.key, segment, segment.key(_SEGMENT_ID))
     store.rescan()

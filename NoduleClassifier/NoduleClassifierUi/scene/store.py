@@ -12,8 +12,9 @@ from NoduleClassifierLib.core.case import Case
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import PatientFacts
 from NoduleClassifierLib.core.finding import ModelInfo
+from NoduleClassifierLib.follow_up.earlier_exam import Hindsight
 from NoduleClassifierLib.worker.messages import ModelChoice, Scored
-from NoduleClassifierUi.scene.entries import Entry, Exam, match
+from NoduleClassifierUi.scene.entries import Entry, Exam, carried_over, match
 from NoduleClassifierUi.scene.nodes import Node
 from NoduleClassifierUi.scene.notes import Adjustments
 from NoduleClassifierUi.scene.scene_marks import SceneMark, change_events, current_marks
@@ -104,6 +105,19 @@ class SceneStore(slicer.util.VTKObservationMixin):
             if any(entry.mark.digest == fingerprint.inputs for entry in self.entries):
                 self.reading.case = Case(scored.model, (*others, scored.finding))
 
+    def keep_hindsight(self, subject: str, hindsight: Hindsight) -> None:
+        for entry in (entry for entry in self.entries if entry.needs_hindsight == subject):
+            self.open_reading().note(entry.mark.key, hindsight=hindsight, hindsight_on=subject)
+
+    def finished_case(self) -> Case:
+        self.rescan()
+        if not self.case or not all(entry.finding and not entry.needs_hindsight for entry in self.entries):
+            raise InputError(_("Some nodules have no result yet. Wait for them, try again, or remove them."))
+        return self.case
+
+    def reading_of(self, ct: Node) -> StoredReading:
+        return next(reading for reading in self._readings if reading.ct is ct)
+
     def begin_case(self, model: ModelInfo) -> None:
         """So that a scan without a nodule can have a report too."""
         if not (reading := self.open_reading()).case:
@@ -182,7 +196,9 @@ class SceneStore(slicer.util.VTKObservationMixin):
             self.reading.case = Case(stored.model, in_use)
         with suppress(InputError):  # each entry says what is wrong with the CT
             findings = [entry.finding for entry in self.entries if entry.finding]
-            self.case = Case.of(self.reading.scan(), stored.model, findings, self.patient)
+            self.case = Case.of(
+                self.reading.scan(), stored.model, findings, self.patient, carried_over(self.entries)
+            )
             noted = iter(self.case.findings)
             self.entries_by_ct[self.ct] = [
                 replace(entry, finding=entry.finding and next(noted)) for entry in self.entries

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
 
+import numpy as np
 import slicer
 
 from NoduleClassifierLib.core.case import Case
@@ -18,8 +19,9 @@ from NoduleClassifierLib.core.volume import Volume
 from NoduleClassifierLib.storage.documents import from_document, require_version, to_document
 from NoduleClassifierLib.storage.results import case_document, case_from
 from NoduleClassifierLib.worker.messages import ModelChoice
-from NoduleClassifierUi.scene.nodes import Node, read_ct, stored_files
-from NoduleClassifierUi.scene.notes import Note
+from NoduleClassifierUi.scene.node_headers import stored_files
+from NoduleClassifierUi.scene.nodes import Node, read_ct
+from NoduleClassifierUi.scene.notes import FollowUpNote, Note
 
 FORMAT_VERSION = 2
 _MODULE = "NoduleClassifier"
@@ -64,7 +66,7 @@ class StoredReading:
         node.SetParameter("Files", json.dumps(stored_files(ct)))
         with suppress(InputError):
             if headers := read_ct(ct).headers:
-                node.SetParameter("Headers", json.dumps(to_document(headers.without_identity())))
+                node.SetParameter("Headers", json.dumps(to_document(headers.without_names())))
         node.SetNodeReferenceID("CT", ct.GetID())
         return cls(node)
 
@@ -138,6 +140,27 @@ class StoredReading:
     @min_score.setter
     def min_score(self, score: float) -> None:
         self._write("MinScore", str(score))
+
+    @property
+    def earlier_ct(self) -> Node:
+        return self._node.GetNodeReference("EarlierCT")
+
+    @property
+    def follow_up(self) -> FollowUpNote | None:
+        if not (self.earlier_ct and (stored := self._read("FollowUp"))):
+            return None
+        note = from_document(stored, FollowUpNote)
+        with suppress(InputError):
+            return (
+                note
+                if np.allclose(note.placement, placement_of(self.ct, self.earlier_ct), atol=0.01)
+                else None
+            )
+        return None
+
+    def set_follow_up(self, earlier_ct: Node, note: FollowUpNote) -> None:
+        self._node.SetNodeReferenceID("EarlierCT", earlier_ct.GetID())
+        self._write("FollowUp", json.dumps(to_document(note)))
 
     @property
     def notes(self) -> dict[str, Note]:
@@ -224,6 +247,10 @@ class StoredReading:
         self._node.SetParameter("Marks", json.dumps(marks))
         kept = tuple(source.key("") for source in sources.values())
         self.notes = {key: note for key, note in self.notes.items() if key.startswith(kept)}
+
+
+def placement_of(*cts: Node) -> tuple[float, ...]:
+    return tuple(np.ravel([np.sort(read_ct(ct).grid.corners(), axis=0) for ct in cts]).round(3).tolist())
 
 
 def show_own_marks(wanted: Collection[MarkNode]) -> None:

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 
 from slicer.i18n import tr as _
 
+from NoduleClassifierLib.core.marks import free_name
 from NoduleClassifierLib.core.scan_marks import Suggestion
 from NoduleClassifierUi.scene.entries import Entry
-from NoduleClassifierUi.scene.new_marks import POINT, new_mark
-from NoduleClassifierUi.scene.nodes import marks_in_node, to_ras
-from NoduleClassifierUi.scene.notes import Adjustments
+from NoduleClassifierUi.scene.new_marks import add_confirmed_point
+from NoduleClassifierUi.scene.nodes import marks_in_node
 from NoduleClassifierUi.scene.store import SceneStore
-from NoduleClassifierUi.scene.stored_reading import MarkNode
 
 _SAME_PLACE_MM = 3.0
 
@@ -37,23 +35,14 @@ def add_suggestions(store: SceneStore, suggestions: Sequence[Suggestion], min_sc
         if all(math.dist(s.position, other) > max(_SAME_PLACE_MM, s.diameter_mm / 2) for other in earlier)
     ]
     for number, suggestion in enumerate(new, len(earlier) + 1):
-        node = new_mark(POINT, _("Suggestion {number}").format(number=number))
-        node.SetDisplayVisibility(False)
-        node.AddControlPoint(to_ras(suggestion.position).tolist())
-        reading.add(source := MarkNode(node, is_own=True))
-        ((item, mark),) = marks_in_node(node, "").items()
-        adjustments = replace(Adjustments().for_mark(mark), confirmed=True)  # see `Suggestion.mark`
-        reading.note(source.key(item), finder_score=suggestion.score, adjustments=adjustments)
+        name = _("Suggestion {number}").format(number=number)
+        add_confirmed_point(reading, name, suggestion.position, finder_score=suggestion.score)
     if reading.min_score is None:
         reading.min_score = min_score
 
 
 def accept(store: SceneStore, entry: Entry) -> None:
     """It takes the next free name of a nodule."""
-    taken, names = (
-        [other.name for other in store.entries],
-        (_("Nodule {number}").format(number=n) for n in count(1)),
-    )
     if entry.name.startswith(_("Suggestion {number}").format(number="")):
-        entry.mark.source.node.SetName(next(name for name in names if name not in taken))
+        entry.mark.source.node.SetName(free_name(_("Nodule"), [other.name for other in store.entries]))
     store.note(entry, facts=replace(entry.note.facts, accepted=True))

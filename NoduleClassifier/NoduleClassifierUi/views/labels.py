@@ -1,4 +1,4 @@
-"""A nodule's label, and the legend of the tint.
+"""A nodule's label, and the legend of the colours.
 
 They are actors of the module's own: Data Probe rewrites the corner annotations, and a markup's label
 would cover the nodule.
@@ -7,6 +7,7 @@ would cover the nodule.
 from typing import Any
 
 import numpy as np
+import slicer
 import vtk
 from slicer.i18n import tr as _
 
@@ -56,7 +57,7 @@ def legend_actor() -> Any:
         table.SetTableValue(n, *color, 1)
     legend = vtk.vtkScalarBarActor()
     legend.SetLookupTable(table)
-    legend.SetTitle(_("Slice\nmalignancy"))
+    legend.SetTitle(_("Suspicion\nby slice"))
     legend.SetLabelFormat("{:.0f}%")
     legend.SetNumberOfLabels(3)
     legend.SetBarRatio(0.22)
@@ -100,3 +101,4 @@ def _style(text: Any, size: int) -> None:
     text.ShadowOff()
     text.BoldOff()
     text.ItalicOff()
+    slicer.app.applicationLogic().UseCustomFontFile(text)  # VTK's own has no Chinese or Japanese

@@ -18,7 +18,7 @@ class Surfaces:
     def __init__(self) -> None:
         self.nodes: dict[Fingerprint | None, Node] = {}
 
-    def show(self, findings: Sequence[Finding], opacity: float) -> None:
+    def show(self, findings: Sequence[Finding]) -> None:
         wanted = {finding.fingerprint: finding for finding in findings}
         present = {key: node for key, node in self.nodes.items() if slicer.mrmlScene.IsNodePresent(node)}
         self.nodes = {key: node for key, node in present.items() if key in wanted}
@@ -27,7 +27,6 @@ class Surfaces:
         for key, finding in wanted.items():
             if key not in self.nodes:
                 self.nodes[key] = _model_node(finding)
-            self.nodes[key].GetDisplayNode().SetOpacity(opacity)
 
 
 def _model_node(finding: Finding) -> Node:

@@ -10,23 +10,26 @@ from slicer.i18n import tr as _
 from NoduleClassifierLib.core.block import Block, cut_block, widen
 from NoduleClassifierLib.core.errors import MALFORMED, InputError
 from NoduleClassifierLib.core.marks import Mask
+from NoduleClassifierLib.follow_up.earlier_exam import Hindsight
 from NoduleClassifierLib.inference.bundled import CLASSIFIERS, SEGMENTERS, find_model, model_checksum
 from NoduleClassifierLib.worker.messages import (
     Analyse,
     Answer,
     Compare,
+    Failure,
     ModelChoice,
     NeedsWiderBlock,
     Request,
     Scored,
-    Search,
-    Searched,
     comparison_key,
 )
 from NoduleClassifierLib.worker.queue import RequestQueue
-from NoduleClassifierUi.scene.nodes import Node, read_ct
+from NoduleClassifierLib.worker.whole_exam import Follow, LookBack, ScanRequest, Search
+from NoduleClassifierUi.scene.entries import Entry
+from NoduleClassifierUi.scene.follow_up import look_back
+from NoduleClassifierUi.scene.nodes import read_ct
 from NoduleClassifierUi.scene.store import SceneStore
-from NoduleClassifierUi.scene.suggestions import add_suggestions
+from NoduleClassifierUi.worker.exam_jobs import ExamJob
 from NoduleClassifierUi.worker.packages import ensure_packages, packages_present
 from NoduleClassifierUi.worker.process import WorkerProcess
 
@@ -41,31 +44,32 @@ class Scoring:
             self._wanted, self.process.send, self._on_answer, lambda: self.on_progress()
         )
         self._too_narrow: set[str] = set()  # the digests of blocks that may hold only part of a mass
-        self._to_search: Node = None  # the CT whose search is wanted
+        self._job: ExamJob | None = None
+        self.job_outcome = ""  # what to tell the reader about the last one
+        self.job_failed = False
         store.failure_of = lambda digest: self.queue.failures.get(digest, "")
         store.listeners.append(self.queue.advance)
 
     @property
     def busy(self) -> bool:
         """Whether a nodule waits for its result. The other models' answers follow later."""
+        store = self._store
         return (
-            self.is_searching
-            or not self._store.is_settled
-            or any(entry.waiting for entry in self._store.entries)
+            bool(self.job)
+            or not store.is_settled
+            or any(entry.waiting or self._lacks_hindsight(entry) for entry in store.entries)
         )
+
+    @property
+    def job(self) -> ExamJob | None:
+        """The one that is running or waiting, as long as its scans stay as they were."""
+        if self._job and not self._job.is_wanted(self._store):
+            self._job = None
+        return self._job
 
     @property
     def is_searching(self) -> bool:
-        return (
-            self._to_search is not None
-            and self._to_search is self._store.ct
-            and not self.search_failure
-            and bool(self._search_key())
-        )
-
-    @property
-    def search_failure(self) -> str:
-        return self.queue.failures.get(self._search_key(), "")
+        return bool((job := self.job) and isinstance(job.request, Search))
 
     @property
     def idle(self) -> bool:
@@ -91,10 +95,11 @@ class Scoring:
             self._store.set_models(chosen)
         self._store.models = chosen
 
-    def search(self) -> None:
-        read_ct(self._store.ct)  # refuses one that cannot be used
-        self._to_search = self._store.ct
-        self.queue.failures.pop(self._search_key(), None)
+    def start(self, job: ExamJob) -> None:
+        if self.job:
+            raise InputError(_("Wait for what is running, or cancel it."))
+        self._job, self.job_outcome, self.job_failed = job, "", False
+        self.queue.failures.pop(job.request.key, None)
         self._store.rescan()
 
     def begin_case(self) -> None:
@@ -118,8 +123,8 @@ class Scoring:
 
     def cancel(self) -> None:
         self.process.stop()
-        self._to_search = None
-        self.queue.cancel(_("Cancelled."), Analyse)
+        self._job = None
+        self.queue.cancel(_("Cancelled."), Analyse | LookBack)
         self._store.rescan()
         self.warm_up()
 
@@ -130,11 +135,8 @@ class Scoring:
     def close(self) -> None:
         self.process.stop()
 
-    def _search_key(self) -> str:
-        with suppress(InputError):
-            if ct := self._store.ct:
-                return f"search {ct.GetID()} {read_ct(ct).affine.tolist()} {ct.GetImageData().GetMTime()}"
-        return ""
+    def _lacks_hindsight(self, entry: Entry) -> bool:
+        return bool(entry.needs_hindsight) and entry.needs_hindsight not in self.queue.failures
 
     def _wanted(self) -> Iterator[Request]:
         store = self._store
@@ -147,8 +149,9 @@ class Scoring:
                     widen(block, read_ct(store.ct), mark) if block.digest in self._too_narrow else block,
                     mark,
                 )
-        if self.is_searching:
-            yield Search(store.models, store.open_reading().scan(), self._search_key())
+        yield from (look_back(store, entry) for entry in store.entries if self._lacks_hindsight(entry))
+        if job := self.job:
+            yield job.request
         if store.reading and (stored := store.reading.case) and not self.is_from_another_version:
             choices = (replace(store.models, classifier=name) for name in self.classifiers)
             others = {
@@ -167,11 +170,10 @@ class Scoring:
                         yield Compare(store.models, block, Scored(stored.model, finding), tuple(others))
 
     def _on_answer(self, request: Request, answer: Answer) -> None:
-        if isinstance(request, Search):
-            if self.is_searching and request.key == self._search_key():  # else the CT has changed meanwhile
-                self._to_search = None
-                if isinstance(answer, Searched):
-                    add_suggestions(self._store, answer.suggestions, answer.min_score)
+        if isinstance(answer, Hindsight):
+            self._store.keep_hindsight(request.key, answer)
+        elif isinstance(request, ScanRequest) and not isinstance(request, LookBack):
+            self._finish_job(request, answer)
         elif request.models != self._store.models:
             self.queue.failures.pop(request.key, None)
         elif isinstance(answer, Scored):
@@ -179,6 +181,13 @@ class Scoring:
         elif isinstance(answer, NeedsWiderBlock):
             self._too_narrow.add(request.key)
         self._store.rescan()
+
+    def _finish_job(self, request: Request, answer: Answer) -> None:
+        if (job := self.job) and job.request is request:  # else its CT has changed meanwhile
+            self._job, self.job_failed = None, isinstance(answer, Failure)
+            self.job_outcome = answer.reason if isinstance(answer, Failure) else job.finish(answer)
+            if isinstance(request, Follow) and not self.job_failed:
+                self.begin_case()  # all its nodules may be gone
 
 
 def _checksum(models: ModelChoice) -> str | None:

@@ -1,8 +1,8 @@
 """Fetching LIDC-IDRI's CT series from the NCI Imaging Data Commons."""
 
-import logging
 import re
 import shutil
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,20 +20,22 @@ class Series:
     uid: str
     files: int
     megabytes: float
+    url: str
 
 
 class Archive:
     """The index comes with idc-index, so only `fetch` needs the network."""
 
     def __init__(self) -> None:
-        index.logger.setLevel(logging.CRITICAL)  # it logs failures and goes on; `fetch` raises them
         self._client = index.IDCClient.client()
 
     def select(self, patients: Sequence[str] | None) -> list[Series]:
         """The CT series of patients given like 3, 0003 or LIDC-IDRI-0003; with `None`, of all."""
         table = self._client.index
         table = table[(table["collection_id"] == "lidc_idri") & (table["Modality"] == "CT")]
-        columns = table[["PatientID", "SeriesInstanceUID", "instanceCount", "series_size_MB"]]
+        columns = table[
+            ["PatientID", "SeriesInstanceUID", "instanceCount", "series_size_MB", "series_aws_url"]
+        ]
         series = [Series(*row) for row in sorted(columns.itertuples(index=False, name=None))]
         if patients is None:
             return series
@@ -53,8 +55,17 @@ class Archive:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
         try:
-            self._client.download_from_selection(
-                str(partial), seriesInstanceUID=series.uid, dirTemplate=None, show_progress_bar=False
+            if shutil.disk_usage(partial).free < series.megabytes * 1e6:
+                raise InputError(
+                    f"{out} lacks room for {series.megabytes:.0f} MB. Free some, or write somewhere else."
+                )
+            # idc-index's own download would pass the folder's name through a file in the system's encoding.
+            source = ["--no-sign-request", "--endpoint-url", index.aws_endpoint_url]
+            subprocess.run(
+                [self._client.s5cmdPath, *source, "cp", series.url, "."],
+                cwd=partial,
+                capture_output=True,
+                check=False,
             )
             if (count := len(list(partial.glob("*.dcm")))) != series.files:
                 raise InputError(
@@ -63,8 +74,6 @@ class Archive:
                 )
             folder.parent.mkdir(exist_ok=True)
             return partial.rename(folder)
-        except index.IDCClientInsufficientDiskSpaceError as error:
-            raise InputError(f"{error} Free some, or write somewhere else.") from error
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 

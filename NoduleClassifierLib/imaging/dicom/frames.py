@@ -1,18 +1,23 @@
 """Where each frame of a DICOM image lies. A single-frame file is an image of one frame."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, dcmread, uid
 
 from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.volume import Array
+
+PREAMBLE_BYTES = 128
+# Of group 2 or 8, followed by its type's two letters or by a short length.
+_FIRST_ATTRIBUTE = re.compile(rb"[\x02\x08]\0[\0-\x20]\0(UL|UI|CS|OB|DA|[\0-\x40]\0\0\0)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,24 @@ def parsing(path: Path) -> Iterator[None]:
     """pydicom's warnings quote header values, such as the patient's name."""
     with refusing_damage(damaged(path)), warnings.catch_warnings(action="ignore"):
         yield
+
+
+def is_dicom(path: Path) -> bool:
+    """Some writers leave out the preamble, and begin with the first attribute."""
+    with path.open("rb") as file:
+        start = file.read(PREAMBLE_BYTES + 4)
+    return start[PREAMBLE_BYTES:] == b"DICM" or bool(_FIRST_ATTRIBUTE.match(start))
+
+
+def read_dataset(source: Path | BinaryIO, *, with_pixels: bool = False) -> Any:
+    """A file without a meta header gets one."""
+    dataset = dcmread(source, stop_before_pixels=not with_pixels, force=True)
+    if not dataset.file_meta:
+        is_implicit, is_little_endian = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else explicit
+        dataset.file_meta.MediaStorageSOPClassUID = dataset.get("SOPClassUID", "")
+    return dataset
 
 
 def damaged(path: Path) -> InputError:

@@ -7,15 +7,30 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
-from pydicom.misc import is_dicom
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.volume import Array
-from NoduleClassifierLib.imaging.dicom.frames import Frame, damaged, frame_count, group, parsing, read_frame
+from NoduleClassifierLib.imaging.dicom.frames import (
+    PREAMBLE_BYTES,
+    Frame,
+    damaged,
+    frame_count,
+    group,
+    is_dicom,
+    parsing,
+    read_dataset,
+    read_frame,
+)
 
 CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+# Converters and anonymisers also write CT slices as secondary captures.
+_IMAGE_CLASSES = (
+    *CT_CLASSES,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+)
 _PIXEL_DATA = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # its tag, in either byte order
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _TRAILING_BYTES = 4096
@@ -34,6 +49,7 @@ class CtImage:
     thickness_mm: float  # 0 if it is not given
     acquisition: str
     is_projection: bool
+    has_preamble: bool
     frames: tuple[Frame, ...] = ()
     rescales: tuple[Array, ...] = ()  # each frame's slope and intercept
     fault: InputError | None = None  # it matters only if this series is chosen
@@ -44,11 +60,21 @@ def read_ct_image(path: Path) -> CtImage | str:
     if not path.is_file() or not is_dicom(path):
         return ""
     with parsing(path), path.open("rb") as file:
-        meta = read_file_meta_info(path)
-        kind, syntax = meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID
-        if kind and kind not in CT_CLASSES:  # before parsing it: reports and segmentations are slow to parse
-            return kind.name.partition(" Storage")[0]
-        header = dcmread(file, stop_before_pixels=True)
+        has_preamble = file.read(PREAMBLE_BYTES + 4).endswith(b"DICM")
+        # Before parsing it: reports and segmentations are slow to parse.
+        kind = read_file_meta_info(path).MediaStorageSOPClassUID if has_preamble else None
+        if kind and kind not in _IMAGE_CLASSES:
+            return _in_words(kind)
+        file.seek(0)
+        header = read_dataset(file)
+        kind, syntax = header.file_meta.MediaStorageSOPClassUID, header.file_meta.TransferSyntaxUID
+        is_placed = "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header
+        if (
+            kind
+            and kind not in CT_CLASSES
+            and not (kind in _IMAGE_CLASSES and is_placed and _has_rescale(header))
+        ):
+            return _in_words(kind)
         if (modality := header.get("Modality") or "CT") != "CT":
             return str(modality)
         if "LOCALIZER" in (header.get("ImageType") or ()):
@@ -58,12 +84,13 @@ def read_ct_image(path: Path) -> CtImage | str:
             path,
             str(header.SeriesInstanceUID),
             str(header.get("SeriesNumber") or ""),
-            number if isinstance(number, int) else 0,
+            int(number) if isinstance(number, int) else 0,
             int(header.get("NumberOfFrames") or 1),
             syntax,
             float(group(header, 0, "PixelMeasuresSequence").get("SliceThickness") or 0),
             str(header.get("AcquisitionNumber") or ""),
             _is_projection(header),
+            has_preamble,
         )
         try:
             if not _is_whole(file, header, syntax):
@@ -73,6 +100,14 @@ def read_ct_image(path: Path) -> CtImage | str:
             return replace(image, frames=frames, rescales=tuple(_rescale(header, n, path) for n in indices))
         except InputError as error:
             return replace(image, fault=error)
+
+
+def _in_words(kind: uid.UID) -> str:
+    return kind.name.partition(" Storage")[0]
+
+
+def _has_rescale(header: Dataset) -> bool:
+    return "RescaleIntercept" in group(header, 0, "PixelValueTransformationSequence")
 
 
 def _is_projection(header: Dataset) -> bool:

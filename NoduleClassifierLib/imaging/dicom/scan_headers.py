@@ -7,27 +7,33 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 
 from NoduleClassifierLib.core.headers import ScanHeaders
-from NoduleClassifierLib.imaging.dicom.frames import group, parsing
+from NoduleClassifierLib.imaging.dicom.frames import group, parsing, read_dataset
 
 _SEXES = {"F": "female", "M": "male"}
 
 
 def read_headers(path: Path) -> ScanHeaders:
     with parsing(path):
-        return _headers(dcmread(path, stop_before_pixels=True))
+        return _headers(read_dataset(path))
 
 
 def headers_of_source(path: Path) -> ScanHeaders:
     """Those of the CT that a SEG or an SR was made for."""
     with parsing(path):
-        header = dcmread(path, stop_before_pixels=True)
+        header = read_dataset(path)
         sources = header.get("ReferencedSeriesSequence") or [Dataset()]
         return replace(
             _headers(header), series_uid=str(sources[0].get("SeriesInstanceUID", "")), series_number=""
         )
+
+
+def tracking_uids(segmentation: Path) -> list[str]:
+    with parsing(segmentation):
+        segments = read_dataset(segmentation).SegmentSequence
+        return [str(segment.get("TrackingUID", "")) for segment in segments]
 
 
 def headers_from_identity(identity: Mapping[str, object]) -> ScanHeaders:

@@ -4,13 +4,20 @@ from pathlib import Path
 
 import highdicom as hd
 import numpy as np
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_size
 from NoduleClassifierLib.core.marks import Mark, Mask
 from NoduleClassifierLib.core.volume import Array, Grid, Volume
-from NoduleClassifierLib.imaging.dicom.frames import Frame, frame_count, group, parsing, read_frame
+from NoduleClassifierLib.imaging.dicom.frames import (
+    Frame,
+    frame_count,
+    group,
+    parsing,
+    read_dataset,
+    read_frame,
+)
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
 
 _OFF_SLICE = 0.25  # of the spacing
@@ -19,10 +26,11 @@ _OFF_SLICE = 0.25  # of the spacing
 def read_segments(path: Path, series: DicomSeries | None) -> list[Mark]:
     """`series` is the CT, if that came from DICOM."""
     with parsing(path):
-        header = dcmread(path, stop_before_pixels=True)
+        header = read_dataset(path)
         if (modality := header.Modality) != "SEG":
             raise InputError(
-                f"{path} is DICOM {modality}, not a Segmentation. Give a SEG, a markup or a mask.",
+                f"{path} is DICOM {modality}, not a Segmentation. Give a SEG, an RTSTRUCT, a markup "
+                "or a mask.",
                 Status.UNREADABLE,
             )
         sources = {source.SeriesInstanceUID for source in header.get("ReferencedSeriesSequence") or ()}

@@ -2,27 +2,30 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from pydicom.pixels.decoders.base import get_decoder
+from numpy.typing import ArrayLike
 
 from NoduleClassifierLib.core.errors import InputError, Status
-from NoduleClassifierLib.core.headers import ScanHeaders
+from NoduleClassifierLib.core.headers import ImageNumbers, ScanHeaders
 from NoduleClassifierLib.core.limits import require_size, require_spacing
 from NoduleClassifierLib.core.scan_checks import interleaved_message, projection_message
-from NoduleClassifierLib.core.volume import Array, Grid, Volume
+from NoduleClassifierLib.core.volume import Array, Grid, Scan, Volume
 from NoduleClassifierLib.imaging.dicom.frames import Frame
 from NoduleClassifierLib.imaging.dicom.images import CtImage
-from NoduleClassifierLib.imaging.dicom.pixels import read_hu
+from NoduleClassifierLib.imaging.dicom.lattice import ROUNDING_MM, TOLERANCE, even_run, lattice_of
+from NoduleClassifierLib.imaging.dicom.pixels import can_decode, read_hu
 from NoduleClassifierLib.imaging.dicom.scan_headers import read_headers
 
 _SAME_PLACE_MM = 0.02
-_TOLERANCE, _ROUNDING_MM = 0.1, 0.11  # of the spacing; some headers round positions to 0.1 mm
-_MOST_REFERENCE_IMAGES = 3
+_MOST_OVERLAP = 1 / 3  # of the slices, that two acquisitions may share where they meet
+_CLEAR_MM, _FEWEST_IN_A_STRETCH = 15.0, 8
+_MOST_REFERENCE_IMAGES, _MOST_CHOICES = 3, 12
 
 
 class Slice(NamedTuple):
@@ -33,25 +36,43 @@ class Slice(NamedTuple):
     def frame(self) -> Frame:
         return self.image.frames[self.index_in_image]
 
+    @property
+    def number(self) -> int:
+        return self.index_in_image + 1 if self.image.count > 1 else self.image.number
+
 
 class DicomSeries:
-    """A `Scan`. `slices` has one for each of the grid's."""
+    """A `Scan`. `slices` has one for each of the grid's, and `scanned` those that there really are."""
 
-    def __init__(self, images: Sequence[CtImage]) -> None:
+    def __init__(self, images: Sequence[CtImage], only: Sequence[Slice] | None = None) -> None:
         if fault := next((image.fault for image in images if image.fault), None):
             raise fault
         self.uid, self._planes = images[0].series, dict[Slice, Array]()
+        self._stretches: dict[int, DicomSeries] = {}
         what = f"The series in {images[0].path.parent}"
         if sum(image.is_projection for image in images) > len(images) / 2:
             raise InputError(projection_message(what))
-        stack = _parallel([Slice(image, n) for image in images for n in range(len(image.frames))], what)
-        stack = self._one_at_each_height(stack)
+        stack = _parallel(
+            list(only or (Slice(image, n) for image in images for n in range(len(image.frames)))), what
+        )
+        stack, doubled = _one_at_each_height(stack)
         if len(stack) < 2:
             raise InputError(f"{what} has only one slice. Give the whole series.")
-        acquisitions = [name for name, _ in groupby(layer.image.acquisition for layer in stack)]
-        if len(acquisitions) > len(set(acquisitions)) + _MOST_REFERENCE_IMAGES:
-            raise InputError(interleaved_message(what))
-        origin, step, places, fits = _lattice(np.array([layer.frame.position for layer in stack]))
+        if len(doubled) > _MOST_OVERLAP * len(stack):
+            raise InputError(
+                f"{what} has conflicting slices at one position, such as z = "
+                f"{doubled[0].frame.position[2]:g} mm. {_choices(images)}"
+            )
+        switches = [
+            after for before, after in pairwise(stack) if before.image.acquisition != after.image.acquisition
+        ]
+        if len(switches) >= len({image.acquisition for image in images}) + _MOST_REFERENCE_IMAGES:
+            if len(switches) > 1.5 * _MOST_OVERLAP * len(stack):
+                raise InputError(f"{interleaved_message(what)} {_choices(images)}")
+            doubled += switches
+        self.scanned = [layer for layer in stack if layer not in doubled]
+        origin, step, places, fits = lattice_of(np.array([layer.frame.position for layer in stack]))
+        is_doubled = np.array([layer in doubled for layer in stack])
         places, frame = places - (first := places[fits].min()), stack[0].frame
         self.grid = Grid((round(places[fits].max()) + 1, *frame.shape), frame.affine(step))
         self.grid.affine[:3, 3] = origin + first * step
@@ -59,7 +80,7 @@ class DicomSeries:
         require_spacing(self.grid, what)
         wanted = np.arange(self.grid.shape[0])
         self.slices = [stack[n] for n in np.rint(np.interp(wanted, places, range(len(stack)))).astype(int)]
-        beside_strays = np.concatenate([np.floor(places[~fits]), np.ceil(places[~fits])])
+        beside_strays = np.concatenate([np.floor(strays := places[~fits | is_doubled]), np.ceil(strays)])
         sound = np.setdiff1d(np.rint(places[fits]), beside_strays)
         if _is_thinned(stack, self.grid.spacing[0]):
             raise InputError(
@@ -68,6 +89,29 @@ class DicomSeries:
                 Status.MISSING_SLICES,
             )
         self.gaps: tuple[int, ...] = tuple(np.setdiff1d(wanted, sound).tolist())
+
+    def near(self, positions: ArrayLike) -> "DicomSeries":
+        """Where the series changes its spacing, the even stretch that holds these places."""
+        if not (self.gaps and np.size(positions)):
+            return self
+        span = self.grid.region(positions, _CLEAR_MM)[0]
+        if not any(span.start <= k < span.stop for k in self.gaps) or len(self.scanned) < 2:
+            return self
+        corners, normal = (
+            np.array([layer.frame.position for layer in self.scanned]),
+            self.scanned[0].frame.normal,
+        )
+        heights, wanted = corners @ normal, np.reshape(positions, (-1, 3)) @ normal
+        run = even_run(corners, int(np.searchsorted(heights, wanted[0]).clip(1, len(heights) - 1)) - 1)
+        holds = heights[run][0] + _CLEAR_MM <= wanted.min() and wanted.max() <= heights[run][-1] - _CLEAR_MM
+        if (
+            holds
+            and len(layers := self.scanned[run]) >= _FEWEST_IN_A_STRETCH
+            and run.start not in self._stretches
+        ):
+            with suppress(InputError):  # such as for slices that are missing throughout it
+                self._stretches[run.start] = DicomSeries([layer.image for layer in layers], layers)
+        return self._stretches.get(run.start, self) if holds else self
 
     def crop(self, region: tuple[slice, ...]) -> Volume:
         wanted = self.slices[region[0]]
@@ -93,9 +137,9 @@ class DicomSeries:
     def holds(self, ct: Volume) -> bool:
         """Whether the CT, in any axis order, lies where these images do and has their middle one's values."""
         offsets = np.linalg.norm(self.grid.corners()[:, None] - ct.grid.corners(), axis=-1).min(1)
-        if offsets.max() > _TOLERANCE * self.grid.spacing.min():
+        if offsets.max() > TOLERANCE * self.grid.spacing.min():
             return False
-        if not get_decoder(self.slices[0].image.syntax).is_available:  # Slicer has none for JPEG Lossless
+        if not can_decode(self.slices[0].image):  # Slicer has none for JPEG Lossless
             return True
         depth, rows, columns = self.grid.shape
         middle = self.crop(np.s_[depth // 2 : depth // 2 + 1, 0:rows, 0:columns])
@@ -104,7 +148,13 @@ class DicomSeries:
 
     @cached_property
     def headers(self) -> ScanHeaders:
-        return read_headers(self.slices[len(self.slices) // 2].image.path)
+        headers = read_headers(self.slices[len(self.slices) // 2].image.path)
+        layers, normal = self.scanned, self.slices[0].frame.normal
+        numbers = tuple(layer.number for layer in layers)
+        if len(set(numbers)) < len(numbers):  # an anonymiser has blanked them
+            return headers
+        heights = tuple(round(float(layer.frame.position @ normal), 3) for layer in layers)
+        return replace(headers, image_numbers=ImageNumbers(tuple(normal.tolist()), heights, numbers))
 
     def _decode(self, slices: Iterable[Slice]) -> None:
         lacking = defaultdict(set)
@@ -113,21 +163,6 @@ class DicomSeries:
                 lacking[layer.image].add(layer.index_in_image)
         for image, indices in lacking.items():
             self._planes |= {Slice(image, n): plane for n, plane in read_hu(image, sorted(indices)).items()}
-
-    def _one_at_each_height(self, slices: list[Slice]) -> list[Slice]:
-        """In order. Copies of a slice count once, whatever their UIDs."""
-        heights = np.array([layer.frame.position for layer in slices]) @ slices[0].frame.normal
-        kept, last = list[Slice](), -np.inf
-        for n in np.argsort(heights, kind="stable"):
-            if heights[n] - last > _SAME_PLACE_MM:
-                kept.append(slices[n])
-                last = heights[n]
-            elif not _are_copies(kept[-1], slices[n]):
-                raise InputError(
-                    f"There are conflicting slices at one position, z = {slices[n].frame.position[2]:g} mm: "
-                    f"{kept[-1].image.path} and {slices[n].image.path}. Give a folder with one acquisition."
-                )
-        return kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,9 +173,32 @@ class DicomVolume(Volume):
     def gaps(self) -> tuple[int, ...]:
         return self.series.gaps
 
+    def near(self, positions: ArrayLike) -> Scan:
+        return self if (stretch := self.series.near(positions)) is self.series else stretch
+
+
+def _one_at_each_height(slices: list[Slice]) -> tuple[list[Slice], list[Slice]]:
+    """In order, and those that have another image at their place. Copies count once, whatever their UIDs."""
+    heights = np.array([layer.frame.position for layer in slices]) @ slices[0].frame.normal
+    kept, doubled, last = list[Slice](), list[Slice](), -np.inf
+    for n in np.argsort(heights, kind="stable"):
+        if heights[n] - last > _SAME_PLACE_MM:
+            kept.append(slices[n])
+            last = heights[n]
+        elif kept[-1] not in doubled[-1:] and not _are_copies(kept[-1], slices[n]):
+            doubled.append(kept[-1])
+    return kept, doubled
+
+
+def _choices(images: Sequence[CtImage]) -> str:
+    names = sorted({f"{image.series_number}:{image.acquisition}" for image in images})
+    if len(names) < 2:
+        return "Give a folder with one acquisition."
+    return f"Choose an acquisition with `series`: {' or '.join(names[:_MOST_CHOICES])}."
+
 
 def _are_copies(first: Slice, other: Slice) -> bool:
-    if np.abs(first.frame.position - other.frame.position).max() > _ROUNDING_MM:
+    if np.abs(first.frame.position - other.frame.position).max() > ROUNDING_MM:
         return False
     planes = [read_hu(image, [index])[index] for image, index in (first, other)]
     return np.array_equal(planes[0], planes[1])
@@ -161,26 +219,3 @@ def _parallel(slices: list[Slice], what: str) -> list[Slice]:
     if len(slices) - len(kept) > min(_MOST_REFERENCE_IMAGES, len(kept) - 1):
         raise InputError(f"{what} has slices of several orientations or sizes. Export one plain series.")
     return kept
-
-
-def _lattice(positions: Array) -> tuple[Array, Array, Array, Array]:
-    """An origin and a step; each position in steps from there; and whether it lies on such a step.
-
-    All positions set the step if they fit one, and else their longest even run does.
-    """
-    gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
-    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    tolerance = max(_TOLERANCE * usual, min(_ROUNDING_MM, usual / 4))
-    even = np.abs(gaps - usual) <= tolerance
-    run = max(
-        (list(members) for is_even, members in groupby(range(len(gaps)), even.__getitem__) if is_even),
-        key=len,
-    )
-    counts = np.concatenate([[0], np.rint(gaps / gaps[even].mean()).cumsum()])
-    for first, last in ((0, -1), (run[0], run[-1] + 1)):
-        origin, step = positions[first], (positions[last] - positions[first]) / (counts[last] - counts[first])
-        places = (positions - origin) @ step / (step @ step)
-        fits = np.linalg.norm(positions - origin - np.rint(places)[:, None] * step, axis=1) <= tolerance
-        if fits.all():
-            break
-    return origin, step, np.where(fits, np.rint(places), places), fits

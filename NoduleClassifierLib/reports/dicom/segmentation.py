@@ -2,12 +2,12 @@
 
 import io
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import highdicom as hd
 import numpy as np
-import pydicom
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
@@ -16,10 +16,11 @@ from pydicom.valuerep import DA, TM
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.version import VERSION
-from NoduleClassifierLib.imaging.dicom.frames import parsing
+from NoduleClassifierLib.imaging.dicom.frames import parsing, read_dataset
 from NoduleClassifierLib.imaging.dicom.images import CT_CLASSES
 from NoduleClassifierLib.imaging.dicom.series import DicomSeries
-from NoduleClassifierLib.reports.label_layers import label_layers
+from NoduleClassifierLib.reports.dicom.joining import joined
+from NoduleClassifierLib.reports.label_layers import Placed, layers_of, paint_slice
 from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
 
 PRODUCT = "NoduleClassifier"
@@ -51,36 +52,52 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
 def make_seg(findings: Sequence[Finding], series: DicomSeries) -> tuple[hd.seg.Segmentation, list[Any]]:
     """The object, and the headers of the images that it refers to."""
     placed = [finding.outline.mask_within(series.grid) for finding in findings if finding.outline]
-    spans = (range(region[0].start, region[0].stop) for region, _ in placed)
-    slices = sorted({k for span in spans for k in span})
-    masks = [
-        ((slice(n := slices.index(region[0].start), n + len(mask)), *region[1:]), mask)
-        for region, mask in placed
+    header_of = cache(lambda path: _header(path, series))
+    # highdicom's time, and for overlaps its memory, grow with slices times segments. So it gets one at a
+    # time.
+    parts = [
+        _one_segment(finding, mask, series, header_of) for finding, mask in zip(findings, placed, strict=True)
     ]
-    layers, places = label_layers(masks, (len(slices), *series.grid.shape[1:]))
-    frames = layers[0]
-    if len(layers) > 1:  # highdicom then needs a volume for each segment
-        frames = np.moveaxis(np.array([layers[place] == n for n, place in enumerate(places, 1)]), 0, -1)
-    images = [_header(path, series) for path in dict.fromkeys(series.slices[k].image.path for k in slices)]
+    images = [
+        header_of(path) for path in dict.fromkeys(series.slices[k].image.path for k in _slices_of(placed))
+    ]
+    segmentation = joined(parts, overlap=max(layers_of(placed)) > 0) if len(parts) > 1 else parts[0]
+    # highdicom takes it from the frames that it was given, which skip the empty slices.
+    measures = segmentation.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    measures.SpacingBetweenSlices = _slice_distance(series)
+    return segmentation, images
+
+
+def _slices_of(masks: Sequence[Placed]) -> list[int]:
+    return sorted({k for region, _ in masks for k in range(region[0].start, region[0].stop)})
+
+
+def _one_segment(
+    finding: Finding, mask: Placed, series: DicomSeries, header_of: Callable[[Path], Any]
+) -> hd.seg.Segmentation:
+    slices = _slices_of([mask])
+    frames = np.zeros((len(slices), *series.grid.shape[1:]), np.uint8)
+    for plane, k in zip(frames, slices, strict=True):
+        paint_slice(plane, k, {1: mask})
+    images = [header_of(path) for path in dict.fromkeys(series.slices[k].image.path for k in slices)]
     positions = None
-    if "PerFrameFunctionalGroupsSequence" in images[0]:  # then the masks are not one for each source frame
+    if (
+        len(images) < len(slices) or "PerFrameFunctionalGroupsSequence" in images[0]
+    ):  # not one mask for each file
         positions = [
-            hd.PlanePositionSequence("PATIENT", series.slices[k].frame.position.tolist()) for k in slices
+            hd.PlanePositionSequence("PATIENT", series.grid.to_lps([k, 0, 0]).round(4).tolist())
+            for k in slices
         ]
-    segmentation = hd.seg.Segmentation(
+    return hd.seg.Segmentation(
         source_images=images,
         pixel_array=frames,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_describe(finding, n) for n, finding in enumerate(findings, 1)],
+        segment_descriptions=[_describe(finding, 1)],
         plane_positions=positions,
         content_label="NODULES",
         series_description="Lung nodules",
         **new_series(9001),
     )
-    # highdicom takes it from the frames that it was given, which skip the empty slices.
-    measures = segmentation.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
-    measures.SpacingBetweenSlices = _slice_distance(series)
-    return segmentation, images
 
 
 def new_series(number: int) -> dict[str, Any]:
@@ -111,7 +128,7 @@ def label(name: str) -> str:
 def _header(path: Path, series: DicomSeries) -> Any:
     """Without the small faults and differences between slices that highdicom refuses."""
     with parsing(path):
-        header = pydicom.dcmread(path, stop_before_pixels=True)
+        header = read_dataset(path)
         header.decode()  # from the image's character set, since the objects have their own
     if header.get("SOPClassUID") not in CT_CLASSES:  # an anonymiser has hashed it
         header.SOPClassUID = header.file_meta.MediaStorageSOPClassUID
@@ -161,7 +178,7 @@ def _describe(finding: Finding, number: int) -> hd.seg.SegmentDescription:
         if finding.is_unconfirmed
         else "SEMIAUTOMATIC",
         algorithm_identification=None if finding.outline_given else algorithm,
-        tracking_uid=hd.UID(),
+        tracking_uid=finding.tracking_uid,
         tracking_id=label(finding.name),
         anatomic_regions=[LUNG],
         display_color=hd.color.CIELabColor.from_rgb(*(round(255 * part) for part in OUTLINE_COLOR)),

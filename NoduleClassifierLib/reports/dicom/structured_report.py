@@ -14,6 +14,7 @@ from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.version import VERSION
 from NoduleClassifierLib.reports.advice import BROCK_NOTICE
 from NoduleClassifierLib.reports.dicom.segmentation import LUNG, NODULE, PRODUCT, label, new_series
+from NoduleClassifierLib.reports.terminology import SIDE_CODES
 
 _OWN_SCHEME = "99NODULECLASS"
 _DEVICE_UID = "2.25.227418633185240791352704165839027741903"
@@ -44,6 +45,7 @@ _TYPES = {
     PART_SOLID: Code("RID50152", "RADLEX", "part-solid pulmonary nodule"),
     NON_SOLID: Code("RID50153", "RADLEX", "non-solid pulmonary nodule"),
 }
+_SIDES = {side: Code(code, "SCT", side.capitalize()) for side, code in SIDE_CODES.items()}
 _MM, _MM3 = Code("mm", "UCUM", "millimeter"), Code("mm3", "UCUM", "cubic millimeter")
 _PERCENT, _DAYS = Code("%", "UCUM", "percent"), Code("d", "UCUM", "day")
 _HU = Code("[hnsf'U]", "UCUM", "Hounsfield unit")
@@ -102,7 +104,7 @@ def _group(
             segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_series=source
         ),
         finding_type=NODULE,
-        finding_sites=[hd.sr.FindingSite(LUNG)],
+        finding_sites=[hd.sr.FindingSite(LUNG, _SIDES.get(finding.side or ""))],
         measurements=[measured[name] for name in columns if name in measured],
         qualitative_evaluations=[hd.sr.QualitativeEvaluation(*pair) for pair in evaluations],
     )

@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from NoduleClassifierLib.core.volume import Array
 
 LUNG_WINDOW_HU = (-1350.0, 150.0)
-TINT_OPACITY = 0.5
 OUTLINE_COLOR = (1.0, 0.5, 0.05)
 SUGGESTION_COLOR, SUGGESTION_TEXT_COLOR = (1.0, 0.35, 0.9), (0.75, 0.15, 0.65)
+CORE_COLOR = (1.0, 0.1, 0.2)
 AXIS_COLOR = (0.0, 0.55, 1.0)
 # Stops of the viridis scale. Its lightness rises steadily, so it reads without colour vision too.
 _STOPS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)]) / 255
