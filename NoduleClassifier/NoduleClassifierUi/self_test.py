@@ -85,7 +85,7 @@ def read_the_sample(test: unittest.TestCase) -> None:
         with patch.object(panel.scoring.queue, "_send") as submit:
             test.assertTrue(slicer.mrmlScene.ReadFromMRB(str(folder / "case.mrb")))
             slicer.app.processEvents()
-            panel.store.rescan()
+            wait_for_results(panel)
         submit.assert_not_called()
         test.assertEqual(case_document(_present(panel.store.case), with_outlines=True), stored)
         slicer.util.getModuleWidget("NoduleClassifier").logic.export(panel.store.ct, folder)

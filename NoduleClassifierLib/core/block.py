@@ -110,7 +110,7 @@ def digest(ct: Volume, mark: Mark) -> str:
     masks, numbers = mark.digest_parts()
     checksum = hashlib.sha256()
     for volume in (ct, *masks):
-        checksum.update(volume.voxels.tobytes())
+        checksum.update(np.ascontiguousarray(volume.voxels).reshape(-1).data)
     for values in (*(np.append(volume.affine, volume.voxels.shape) for volume in (ct, *masks)), *numbers):
         checksum.update(np.rint(values * 1000).astype("<i8").tobytes())
     return checksum.hexdigest()[:32]

@@ -117,10 +117,13 @@ class Case:
         findings: Sequence[Finding],
         patient: PatientFacts,
         carried_over: PatientFacts | None = None,
+        *,
+        sampled: bool = True,
     ) -> Self:
         """Findings whose outlines overlap say so.
 
         The reader's facts go before those of the headers, and these before an earlier exam's.
+        A case that is only shown need not be `sampled`, by which its scan is recognised later.
         """
         headers = ct.headers or ScanHeaders()
         offered = {
@@ -136,7 +139,9 @@ class Case:
         patient = replace(
             patient, **{name: getattr(offered[source], name) for name, source in sources.items()}
         )
-        return cls(model, _with_overlaps(findings), patient, ScanRecord.of(ct, findings), sources)
+        return cls(
+            model, _with_overlaps(findings), patient, ScanRecord.of(ct, findings if sampled else ()), sources
+        )
 
     @property
     def asks_for_rules(self) -> bool:

@@ -1,5 +1,7 @@
 """The findings and the impression as running text, ready to paste into a dictation system."""
 
+from itertools import compress
+
 from NoduleClassifierLib.clinical.assessment import Assessment, NoduleAssessment, assess
 from NoduleClassifierLib.clinical.growth import Verdict
 from NoduleClassifierLib.clinical.recommendation import recommend
@@ -141,8 +143,8 @@ def _change(finding: Finding, nodule: NoduleAssessment) -> str:
     if not (earlier and growth):
         return "it is new" if _is_new(finding) else ""
     was = (
-        f"{earlier.mean_diameter_mm:.1f} mm{'' if earlier.was_marked else ', in retrospect,'} "
-        f"{earlier.days} days ago"
+        f"{earlier.mean_diameter_mm:.1f} mm{'' if earlier.was_marked else ' (in retrospect)'} "
+        f"on the earlier CT"
     )
     return {
         Verdict.GROWN: f"it has grown from {was}: its volume is up {growth.volume_change:.0%}, "
@@ -163,9 +165,8 @@ def _changes(case: Case, assessment: Assessment) -> list[str]:
         "Smaller": [verdict is Verdict.SMALLER for verdict in verdicts],
         "No longer seen": [finding.status is Status.GONE for finding in case.findings],
     }
-    return [
-        f"{heading}: "
-        f"{', '.join(title(finding) for finding, is_in in zip(case.findings, members, strict=True) if is_in)}."
+    named = {
+        heading: ", ".join(map(title, compress(case.findings, members)))
         for heading, members in groups.items()
-        if any(members)
-    ]
+    }
+    return [f"{heading}: {names}." for heading, names in named.items() if names]

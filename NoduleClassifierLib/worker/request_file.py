@@ -1,8 +1,11 @@
 """A request in a file, written piece by piece so that a whole scan does not hold up Slicer's window."""
 
+import io
 import pickle
 from collections.abc import Iterator
 from typing import BinaryIO
+
+import numpy as np
 
 from NoduleClassifierLib.worker.messages import Request
 
@@ -18,8 +21,11 @@ def pieces_of(request: Request) -> Iterator[bytes | memoryview]:
             arrays.append(array)
         return small
 
-    body = pickle.dumps(request, 5, buffer_callback=is_small)
-    yield pickle.dumps((body, [array.raw().nbytes for array in arrays]))
+    pickler = pickle.Pickler(body := io.BytesIO(), 5, buffer_callback=is_small)
+    # A crop is a view into the scan, which NumPy would pickle many times as slowly.
+    pickler.dispatch_table = {np.ndarray: lambda array: np.ascontiguousarray(array).__reduce_ex__(5)}
+    pickler.dump(request)
+    yield pickle.dumps((body.getvalue(), [array.raw().nbytes for array in arrays]))
     for data in (array.raw() for array in arrays):
         yield from (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 

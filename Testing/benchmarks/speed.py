@@ -12,7 +12,10 @@ import numpy as np
 
 from benchmarks.speed_inputs import write_manifest, write_scans
 from benchmarks.timing import heading, process, report, seconds
-from NoduleClassifierLib import classify, export, read_ct
+from dicom_files import ct_slices, save
+from NoduleClassifierLib import Point, classify, export, read_ct
+from scan_pairs import Motion, later_scan
+from support import DATA, patient_clicks, unpack_patient
 
 COMMAND = Path(sys.executable).with_name("nodule-classifier")
 ONLY_READ = """
@@ -29,7 +32,7 @@ def time_plain_tmme():
 
     networks, slices = [resnet50(num_classes=2).eval() for _ in range(3)], torch.rand(8, 3, 200, 200)
     with torch.no_grad():
-        return report("plain TMME, 8 slices", seconds(lambda: [network(slices) for network in networks], 5))
+        return report("plain TMME, 8 slices", seconds(lambda: [network(slices) for network in networks], 3))
 
 
 def time_paper_size_tmme(scratch, plain):
@@ -49,12 +52,28 @@ def time_paper_size_tmme(scratch, plain):
 
 def time_python(scans, scratch):
     heading("Python, warm, against plain TMME")
-    time_paper_size_tmme(scratch, time_plain_tmme())
+    time_paper_size_tmme(scratch, plain := time_plain_tmme())
+    ct = read_ct(unpack_patient(DATA, scratch / "real"))
+    for name, place in patient_clicks(DATA).items():
+        report(
+            f"a click on the real nodule {name}",
+            seconds(lambda place=place: classify(ct, Point(place))),
+            against=plain,
+        )
     for slices in (130, 1300):
         ct, plain = read_ct(scans[slices].folder), time_plain_tmme()  # again, since a machine's speed drifts
         for name, clicks in scans[slices].marks.items():
             taken = seconds(lambda ct=ct, clicks=clicks: classify(ct, *clicks), 15 if len(clicks) == 1 else 1)
             report(f"a click, {slices} slices, {name}", taken / len(clicks), against=plain)
+        click = scans[slices].clicks[10]
+        corrected = click.changed(
+            include=[np.add(click.position, (7, 0, 0))], exclude=[np.add(click.position, (0, 4, 0))]
+        )
+        report(
+            f"two corrections, {slices} slices",
+            seconds(lambda ct=ct, mark=corrected: classify(ct, mark)),
+            against=plain,
+        )
         for name in ("35 mm", "30 nodules"):
             case = classify(ct, *scans[slices].marks[name])
             taken = seconds(lambda ct=ct, case=case: export(case, ct, scratch / "out", overwrite=True), 1)
@@ -146,15 +165,48 @@ def time_search(scans, scratch):
         monai = report(
             f"MONAI, {slices} slices", a_voxel * np.prod(grid.shape) * grid.voxel_mm3 / (0.703**2 * 1.25)
         )
-        taken = process(COMMAND, "find", scans[slices].plain_folder, "--out", scratch / "found.csv")
+        taken = process(
+            COMMAND, "find", scans[slices].plain_folder, "--out", scratch / f"plain-{slices}.csv", repeats=1
+        )
         report(f"`find`, {slices} slices", *taken, against=monai)
-        taken = process(COMMAND, "find", scans[slices].folder, "--out", scratch / "found.csv", repeats=1)
+        taken = process(
+            COMMAND, "find", scans[slices].folder, "--out", scratch / f"many-{slices}.csv", repeats=1
+        )
         report(f"`find`, {slices} slices, 30 nodules", *taken, against=monai)
+
+
+def time_follow_up(scans, scratch):
+    heading("Cold follow-up, against `find` on one scan")
+    for slices in (130, 300):
+        folder, random = scans[slices].folder, np.random.default_rng(0)
+        ct, earlier = read_ct(folder), scratch / f"earlier-{slices}"
+        later = save(
+            ct_slices(later_scan(ct, Motion.random(ct, random), random, order=1), signed=True),
+            scratch / f"later-{slices}",
+        )
+        classify(ct, *scans[slices].clicks[:5], out=earlier)
+        finding = report(
+            f"`find`, {slices} slices",
+            *process(
+                COMMAND,
+                "find",
+                scans[slices].plain_folder,
+                "--out",
+                scratch / f"{slices}.csv",
+                "--overwrite",
+                repeats=1,
+            ),
+        )
+        taken = process(
+            COMMAND, "classify", later, "--earlier", earlier, "--earlier-ct", folder, "--days", 365, repeats=1
+        )
+        report(f"five nodules followed up, {slices} slices", *taken, against=finding)
 
 
 PARTS = {
     "python": time_python,
     "search": time_search,
+    "follow-up": time_follow_up,
     "command": time_command_line,
     "tables": time_tables,
     "panel": time_panel,

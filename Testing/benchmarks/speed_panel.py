@@ -28,10 +28,20 @@ def time_panel(scans, scratch):
 
     panel, nudges, pauses = host.widget.panel, count(step=0.002), []
 
+    rendering = []  # the host draws in software, which is not the module's time
+    for view in (
+        host.three_d,
+        *(host.layout.sliceWidget(name).sliceView() for name in host.layout.sliceViewNames()),
+    ):
+        window = view._canvas.GetRenderWindow()
+        window.AddObserver("StartEvent", lambda caller, event: rendering.append(-time.perf_counter()))
+        window.AddObserver("EndEvent", lambda caller, event: rendering.append(time.perf_counter()))
+
     def step(action):
+        rendering.clear()
         start = time.perf_counter()
         action()
-        pauses.append(time.perf_counter() - start)
+        pauses.append(time.perf_counter() - start - sum(rendering))
 
     def mark(clicks):
         """The same points again would be answered from the scene."""
@@ -74,7 +84,7 @@ def time_panel(scans, scratch):
         remove()
         for name, clicks in scan.marks.items():
             slicer.modules.markups.logic().JumpSlicesToLocation(*to_ras(clicks[0].position), False)
-            repeats = 7 if len(clicks) == 1 else 1
+            repeats = 5 if len(clicks) == 1 else 1
             library = seconds(lambda ct=ct, clicks=clicks: classify(ct, *clicks), repeats)
             pauses.clear()
             taken = seconds(lambda clicks=clicks: mark(clicks), repeats, remove)

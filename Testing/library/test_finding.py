@@ -107,7 +107,7 @@ def test_only_the_reader_can_say_that_a_scan_is_clear(cli, clear, tmp_path):
         ).code
         == 0
     )
-    assert "1, CT at 12 months (the reader found no nodule)" in (tmp_path / "out" / "report.html").read_text()
+    assert "category: 1.\nRecommendation: CT at 12 months." in (tmp_path / "out" / "findings.txt").read_text()
 
 
 def test_the_table_of_a_search_serves_batch_and_classify(cli, phantom, tmp_path, monkeypatch):

@@ -230,7 +230,8 @@ def test_the_challenges_tables_work_as_they_are(cli, lung, lung_finding, tmp_pat
     place = "{},{},{}".format(*CLICK.position)
     tables = {
         "16": f"seriesuid,coordX,coordY,coordZ,diameter_mm\n1.2.840.5.6.7,{place},20\n1.9,{place},5\n",
-        "25": "PatientID,SeriesInstanceUID,StudyDate,CoordX,CoordY,CoordZ,LesionID,AnnotationID,NoduleID,label\n"
+        "25": "PatientID,SeriesInstanceUID,StudyDate,CoordX,CoordY,CoordZ,"
+        "LesionID,AnnotationID,NoduleID,label\n"
         f"7,1.2.840.5.6.7,20000102,{place},1,7_1_20000102,7_1,1\n"
         f"7,1.9,20010102,{place},1,7_1_20010102,7_1,1\n",
     }

@@ -86,7 +86,9 @@ def test_labels_take_slicers_font(panel, slicer):
     from NoduleClassifierUi.views.labels import legend_actor
 
     logic = slicer.app.applicationLogic()
-    logic.SetFontFileName(vtk.VTK_ARIAL, "NotoSans.ttf")
+    (font := Path(logic.GetFontFilePath("NotoSans.ttf"))).parent.mkdir(exist_ok=True)
+    font.touch()
+    logic.SetFontFileName(vtk.VTK_ARIAL, font.name)
     text = legend_actor().GetTitleTextProperty()
     logic.SetFontFileName(vtk.VTK_ARIAL, "")
     assert text.GetFontFile().endswith("NotoSans.ttf")

@@ -39,6 +39,7 @@ with virtual_display(), tempfile.TemporaryDirectory() as scratch:
     panel.ui.ctSelector.setCurrentNode(load_series(first, "January 2024"))
     click_nodules(user, panel, [GROWS, STAYS, GOES])
     panel.store.set_patient(PatientFacts("lung-rads", family_history=False, emphysema=True, baseline=True))
+    user.open_tab(panel.ui.tabs, "Nodule")
     for row, lobe in enumerate((panel.ui.upperButton, panel.ui.lowerButton, panel.ui.upperButton)):
         user.pick_cell(panel.ui.noduleTable, row)
         user.press(lobe)

@@ -44,8 +44,10 @@ class Corrections:
         ui.tightnessSlider.value = round(adjustments.tightness * ui.tightnessSlider.maximum)
         ui.tightnessSlider.blockSignals(False)
         ui.confirmBox.checked = adjustments.confirmed
-        ui.confirmBox.visible = adjustments.confirmed or bool(
-            entry and entry.finding and entry.finding.is_in_doubt
+        # The finder's and the follow-up's points are scored as if confirmed, which is not the reader's word.
+        is_readers = bool(entry and entry.note.finder_score is None and not entry.note.sighting)
+        ui.confirmBox.visible = is_readers and (
+            adjustments.confirmed or bool(entry and entry.finding and entry.finding.is_in_doubt)
         )
         self._watch_views()
 

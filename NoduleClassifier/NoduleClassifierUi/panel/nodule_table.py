@@ -1,15 +1,12 @@
 """The list of nodules, and which of them is chosen."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.clinical.assessment import assess
-from NoduleClassifierLib.core.case import Case
-from NoduleClassifierLib.core.facts import LUNG_RADS
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.reports.advice import short_advice
 from NoduleClassifierLib.reports.pictures.colors import SUGGESTION_TEXT_COLOR, as_hex
@@ -26,6 +23,7 @@ class NoduleTable:
     def __init__(self, ui: Any, store: SceneStore, on_chosen: Callable[[], None]) -> None:
         self.ui, self._store, self._on_chosen = ui, store, on_chosen
         self._keys: list[str] = []
+        self._rows: list[tuple[tuple[str, ...], bool]] = []  # as they are shown
         self._chosen: str | None = None
         self._to_reveal: str | None = None
         ui.noduleTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
@@ -53,11 +51,17 @@ class NoduleTable:
         self._keys = keys
         table.blockSignals(True)
         table.rowCount = len(entries)
-        cells = _cells(entries, self._store.case)
+        cells = _cells(self._store)
         for column in _OPTIONAL_COLUMNS:
             table.setColumnHidden(column, not any(row[column] for row in cells))
         table.setColumnHidden(_VOLUME, any(row[_CHANGE] or row[_CATEGORY] for row in cells))  # for room
+        before, self._rows = (
+            self._rows,
+            [(texts, entry.note.is_unconfirmed) for texts, entry in zip(cells, entries, strict=True)],
+        )
         for row, entry in enumerate(entries):
+            if before[row : row + 1] == [self._rows[row]]:
+                continue
             for column, text in enumerate(cells[row]):
                 # Cells that stay the same are left, so that typing a name goes on.
                 if not (item := table.item(row, column)):
@@ -91,15 +95,16 @@ class NoduleTable:
 
     def _on_renamed(self, row: int, column: int) -> None:
         entry, name = self._store.entries[row], " ".join(self.ui.noduleTable.item(row, 0).text().split())
+        self._rows = []  # the cell no longer shows what it was given
         if entry.mark.source.is_own and name:
             entry.mark.source.node.SetName(name)
         self._store.note(entry, name="" if entry.mark.source.is_own else name)
 
 
-def _cells(entries: Sequence[Entry], case: Case | None) -> list[tuple[str, ...]]:
+def _cells(store: SceneStore) -> list[tuple[str, ...]]:
     """The case has a finding for each entry that has one."""
-    nodules, rows = iter(assess(case).nodules if case else ()), list[tuple[str, ...]]()
-    for entry in entries:
+    nodules, rows = iter(store.assessment.nodules), list[tuple[str, ...]]()
+    for entry in store.entries:
         if not (finding := entry.finding):
             rows.append(
                 (
@@ -115,7 +120,7 @@ def _cells(entries: Sequence[Entry], case: Case | None) -> list[tuple[str, ...]]
             )
             continue
         nodule, (size, volume, kind, chance) = next(nodules, None), summary_cells(finding)
-        advice = nodule.guideline if nodule and case and case.patient.guideline == LUNG_RADS else None
+        advice = nodule.guideline if nodule and store.assessment.exam else None
         category = (
             short_advice(advice)
             .replace("provisional ", "?")

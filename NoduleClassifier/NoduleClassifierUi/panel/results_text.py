@@ -73,25 +73,22 @@ class ResultsText:
     def _show_advice(self, entry: Entry | None) -> NoduleAssessment | None:
         case, nodule, lines = self._store.case, None, []
         if case and entry and entry.finding:
-            assessment = assess(case)
-            nodule = assessment.nodules[
+            nodule = self._store.assessment.nodules[
                 [other for other in self._store.entries if other.finding].index(entry)
             ]
             lines = [f"{title}: {line}" for title, line in advice_lines(nodule, case).items()]
             lines = [f"{entry.name}:", *lines] if lines else []
             lines += [BROCK_NOTICE] if nodule and nodule.brock.result else []
-        if case and (exam := _exam_so_far(case, self._store.entries)):
+        if case and (exam := _exam_so_far(case, self._store.entries, self._store.assessment.exam)):
             lines.insert(0, _("Whole exam: Lung-RADS {advice}").format(advice=describe_advice(exam)))
         self.ui.adviceLabel.text = "\n".join(lines)
         self.ui.adviceLabel.visible = bool(lines)
         return nodule
 
 
-def _exam_so_far(case: Case, entries: Sequence[Entry]) -> Advice | None:
+def _exam_so_far(case: Case, entries: Sequence[Entry], of_case: Advice | None) -> Advice | None:
     """A mark that has no result yet leaves it provisional."""
-    unscored = (Finding(entry.name, Status.FAILED) for entry in entries if not entry.finding)
-    return (
-        assess(replace(case, findings=(*case.findings, *unscored))).exam
-        if entries or case.patient.no_nodules
-        else None
-    )
+    if not (of_case and (entries or case.patient.no_nodules)):
+        return None
+    unscored = [Finding(entry.name, Status.FAILED) for entry in entries if not entry.finding]
+    return assess(replace(case, findings=(*case.findings, *unscored))).exam if unscored else of_case

@@ -153,7 +153,7 @@ def _listed(entries: Sequence[Entry], min_score: float) -> list[Entry]:
 def _entry(
     mark: SceneMark, note: Note, known: Mapping[str, Finding], failure_of: Callable[[str], str]
 ) -> Entry:
-    if note.sized_on != mark.digest:
+    if mark.block is not None and note.sized_on != mark.digest:
         note = replace(note, facts=replace(note.facts, **dict.fromkeys(SIZE_FACTS)))
     entry, sighting = Entry(mark, note), note.sighting_at(mark.mark)
     if sighting and not sighting.shows_something:

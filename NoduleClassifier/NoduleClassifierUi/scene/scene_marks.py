@@ -1,7 +1,7 @@
 """The nodules that a reading's nodes mark right now, and the events that can change them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import slicer
 import vtk
@@ -26,7 +26,7 @@ class SceneMark:
     item: str  # the ID of its point or segment
     name: str
     mark: Mark | None  # with the reader's adjustments
-    block: Block | InputError
+    block: Block | InputError | None = None  # until it is cut
 
     @property
     def key(self) -> str:
@@ -36,20 +36,24 @@ class SceneMark:
     def digest(self) -> str:
         return self.block.digest if isinstance(self.block, Block) else ""
 
+    def cut_from(self, reading: StoredReading) -> "SceneMark":
+        assert self.mark
+        try:
+            return replace(self, block=cut_block(reading.scan(), self.mark))
+        except InputError as error:
+            return replace(self, block=error)
 
-def current_marks(reading: StoredReading, source: MarkNode, notes: Mapping[str, Note]) -> list[SceneMark]:
+
+def current_marks(source: MarkNode, notes: Mapping[str, Note]) -> list[SceneMark]:
     try:
-        ct, marks = reading.scan(), marks_in_node(source.node, source.segment_id)
+        marks = marks_in_node(source.node, source.segment_id)
     except InputError as error:
         return [SceneMark(source, source.segment_id, source.node.GetName(), None, error)]
     found = []
     for item, drawn in marks.items():
         mark = notes.get(source.key(item), Note()).adjustments.applied_to(drawn)
         name = source.node.GetName() if source.is_own else mark.name
-        try:
-            found.append(SceneMark(source, item, name, mark, cut_block(ct, mark)))
-        except InputError as error:
-            found.append(SceneMark(source, item, name, mark, error))
+        found.append(SceneMark(source, item, name, mark))
     return found
 
 

@@ -1,5 +1,6 @@
 """Watches the scene, and keeps an entry for every mark in it and a case for the chosen CT."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,8 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from NoduleClassifierLib.core.case import Case
+from NoduleClassifierLib.clinical.assessment import Assessment, assess
+from NoduleClassifierLib.core.case import Case, ScanRecord
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.facts import PatientFacts
 from NoduleClassifierLib.core.finding import ModelInfo
@@ -21,6 +23,7 @@ from NoduleClassifierUi.scene.scene_marks import SceneMark, change_events, curre
 from NoduleClassifierUi.scene.stored_reading import MarkNode, StoredReading
 from NoduleClassifierUi.timers import later
 
+_CUTTING_S = 0.03  # many marks at once are cut over several turns of the event loop
 _SETTLE_MS = 15  # one edit fires many events
 
 
@@ -33,6 +36,7 @@ class SceneStore(slicer.util.VTKObservationMixin):
         self.models = ModelChoice()
         self.reading: StoredReading | None = None
         self.case: Case | None = None
+        self.assessment = Assessment((), None)  # of the case
         self.entries_by_ct: dict[Node, list[Entry]] = {}
         self.problem = ""  # with the stored reading as a whole
         self._readings: list[StoredReading] = []
@@ -113,7 +117,7 @@ class SceneStore(slicer.util.VTKObservationMixin):
         self.rescan()
         if not self.case or not all(entry.finding and not entry.needs_hindsight for entry in self.entries):
             raise InputError(_("Some nodules have no result yet. Wait for them, try again, or remove them."))
-        return self.case
+        return replace(self.case, scan=ScanRecord.of(self.open_reading().scan(), self.case.findings))
 
     def reading_of(self, ct: Node) -> StoredReading:
         return next(reading for reading in self._readings if reading.ct is ct)
@@ -143,6 +147,8 @@ class SceneStore(slicer.util.VTKObservationMixin):
             for event in change_events(node):
                 self.addObserver(node, event, self._on_event)
         self._timer.stop()
+        if any(mark.block is None for marks in self._marks.values() for mark in marks):
+            self._timer.start(0)
         self._assemble_case()
         for listener in self.listeners:
             listener()
@@ -160,6 +166,7 @@ class SceneStore(slicer.util.VTKObservationMixin):
     def _exams(self) -> list[Exam]:
         self.reading, self.problem = None, ""
         exams, known, self._marks = [], self._marks, {}
+        deadline, has_cut = time.monotonic() + _CUTTING_S, False
         self._readings = StoredReading.all_in_scene(self._readings)
         for reading in self._readings:
             ct = reading.ct
@@ -173,9 +180,11 @@ class SceneStore(slicer.util.VTKObservationMixin):
                 reading.delete()
                 continue
             places = [(ct, source, source.uid) for source in reading.sources]
-            self._marks |= {
-                place: known.get(place) or current_marks(reading, place[1], notes) for place in places
-            }
+            self._marks |= {place: known.get(place) or current_marks(place[1], notes) for place in places}
+            for marks in (self._marks[place] for place in places):
+                for n, mark in enumerate(marks):
+                    if mark.block is None and (not has_cut or time.monotonic() < deadline):
+                        marks[n], has_cut = mark.cut_from(reading), True
             exams.append(Exam(reading, [mark for place in places for mark in self._marks[place]], stored))
             if ct is self.ct:
                 self.reading, self.models = reading, replace(reading.models, finder=self.models.finder)
@@ -183,7 +192,7 @@ class SceneStore(slicer.util.VTKObservationMixin):
 
     def _assemble_case(self) -> None:
         """Its findings know of each other, as when two overlap, so the entries take theirs from it."""
-        self.case = None
+        self.case, self.assessment = None, Assessment((), None)
         if not (self.reading and (stored := self.reading.case)):
             return
         removed = {key for key, note in self.reading.notes.items() if note.removed}
@@ -192,13 +201,23 @@ class SceneStore(slicer.util.VTKObservationMixin):
         in_use = tuple(
             found for found in stored.findings if found.fingerprint and found.fingerprint.inputs in digests
         )
-        if len(in_use) < len(stored.findings) and not any(entry.waiting for entry in self.entries):
+        if (
+            len(in_use) < len(stored.findings)
+            and self.is_settled
+            and not any(entry.waiting for entry in self.entries)
+        ):
             self.reading.case = Case(stored.model, in_use)
         with suppress(InputError):  # each entry says what is wrong with the CT
             findings = [entry.finding for entry in self.entries if entry.finding]
             self.case = Case.of(
-                self.reading.scan(), stored.model, findings, self.patient, carried_over(self.entries)
+                self.reading.scan(),
+                stored.model,
+                findings,
+                self.patient,
+                carried_over(self.entries),
+                sampled=False,
             )
+            self.assessment = assess(self.case)
             noted = iter(self.case.findings)
             self.entries_by_ct[self.ct] = [
                 replace(entry, finding=entry.finding and next(noted)) for entry in self.entries

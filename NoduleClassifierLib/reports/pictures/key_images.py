@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from NoduleClassifierLib.core.block import hu_around
 from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.volume import AIR_HU, Array, Grid, Scan, Volume
+from NoduleClassifierLib.preprocessing.click_cube import resample
+from NoduleClassifierLib.preprocessing.lungs import cubic_grid
 from NoduleClassifierLib.preprocessing.squares import window
 from NoduleClassifierLib.reports.pictures.colors import LUNG_WINDOW_HU
 from NoduleClassifierLib.reports.pictures.solid_core import solid_core
@@ -75,7 +78,7 @@ def _section(plane: str, middle: ArrayLike, side_mm: float) -> Grid:
     down, right = np.array(_PLANES[plane]) * side_mm / PIXELS
     affine = np.eye(4)
     corner = np.subtract(middle, (down + right) * (PIXELS - 1) / 2)
-    affine[:3] = np.column_stack([np.abs(np.cross(*_PLANES[plane])), down, right, corner])
+    affine[:3] = np.column_stack([np.abs(np.cross(down, right)) * PIXELS / side_mm, down, right, corner])
     return Grid((1, PIXELS, PIXELS), affine)
 
 
@@ -87,12 +90,18 @@ def _image(
     core: Volume | None = None,
     axes: ArrayLike = (),
 ) -> KeyImage:
-    hu = ct.crop(ct.grid.region(grid.corners())).resampled(grid, AIR_HU).voxels[0]
+    hu = _cut(hu_around(ct, grid.corners(), ct.grid.spacing.max()), grid, AIR_HU)
     ends = grid.to_index(np.reshape(axes, (-1, 2, 3)))
-    half_slice_mm = np.abs(grid.affine[:3, 0] @ ct.grid.affine[:3, :3]).max() / 2
-    lines = ends[np.abs(ends[..., 0]).max(1) < half_slice_mm, :, :0:-1] + 0.5
-    edges = (_path(_edges(mask.resampled(grid).voxels[0] >= 0.5)) if mask else "" for mask in (outline, core))
+    half_slice = np.abs(grid.affine[:3, 0] @ ct.grid.affine[:3, :3]).max() / 2 / grid.spacing[0] ** 2
+    lines = ends[np.abs(ends[..., 0]).max(1) < half_slice, :, :0:-1] + 0.5
+    edges = (_path(_edges(_cut(mask, grid) >= 0.5)) if mask else "" for mask in (outline, core))
     return KeyImage(caption, as_png(window(hu, LUNG_WINDOW_HU)), next(edges), next(edges), _path(lines))
+
+
+def _cut(axial: Volume, section: Grid, fill: float = 0.0) -> Array:
+    """The head is at the top of a coronal or sagittal picture."""
+    values = resample(axial, cubic_grid(section.corners(), section.spacing[0]), fill)
+    return values[::-1].reshape(PIXELS, PIXELS)
 
 
 def _edges(mask: Array) -> Array:

@@ -110,7 +110,7 @@ def through_slices(places: Array, step: float, count: int, thickness: float) -> 
     """`sampling`, by way of slices of this many voxels if those are thicker."""
     if thickness <= 1:
         return sampling(places, step, count)
-    slices = np.arange(float(uniform(0, thickness)), count, thickness)
+    slices = np.arange(float(uniform(0, min(thickness, count))), count, thickness)
     to_cube = sampling((places - slices[0]) / thickness, step / thickness, len(slices))
     return to_cube @ sampling(slices, thickness, count)
 
