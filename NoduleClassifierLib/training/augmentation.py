@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from NoduleClassifierLib.core.volume import Array
+
 _MAX_SHEAR = 0.12
 _MAX_LOG_ZOOM = 0.06  # small, since size is the strongest sign of malignancy
 _MAX_SHIFT = 0.06  # of half the patch
@@ -17,6 +19,11 @@ def uniform(low: float, high: float, *shape: int) -> Tensor:
 
 def chance(probability: float) -> bool:
     return bool(torch.rand(()) < probability)
+
+
+def on_device_of(tensor: Tensor, values: Tensor | Array) -> Tensor:
+    """Without waiting for a GPU to finish its work."""
+    return torch.as_tensor(values).to(tensor.device, non_blocking=True)
 
 
 def turns(shares: Tensor) -> Tensor:

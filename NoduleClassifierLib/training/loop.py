@@ -18,6 +18,7 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.evaluation.run_record import History
 from NoduleClassifierLib.storage.atomic import replacing
 from NoduleClassifierLib.training.cluster import Cluster
+from NoduleClassifierLib.training.cuda_graphs import ReplayedStep
 from NoduleClassifierLib.training.optimizers import make_optimizer, prepare_step
 from NoduleClassifierLib.training.precision import outgrows_a_feature_map
 from NoduleClassifierLib.training.recipe import Recipe
@@ -88,12 +89,15 @@ class _Learner:
         self._best: dict[str, Tensor] | None = None
         self._resume()
         self._parallel = fit.cluster.parallel(network)
+        is_on_one_gpu = fit.cluster.device.type == "cuda" and fit.cluster.size == 1
+        self._replayed = ReplayedStep(self._find_gradients, network) if is_on_one_gpu else None
         self._saved_at, self._save_after = time.perf_counter(), CHECKPOINT_SECONDS
 
     def run(self, on_step: OnStep) -> History:
         while self._step < self._fit.steps and not self._out_of_patience():
             self._epoch(on_step)
         self._save()
+        self._replayed = None  # frees its memory before the next fit
         if self._best:
             self._network.load_state_dict(self._best)
         self._network.eval().zero_grad()
@@ -130,17 +134,26 @@ class _Learner:
             self._is_precision_in_doubt = False
             if outgrows_a_feature_map(self._network, channels_last(inputs[:1])):
                 self._precision = torch.float32
-        with torch.autocast(cluster.device.type, self._precision, enabled=self._precision != torch.float32):
-            outputs = self._parallel(channels_last(inputs))
-        loss = fit.task.loss({name: output.float() for name, output in outputs.items()}, targets)
-        loss = loss * (len(inputs) / (stop - start))
-        self._optimizer.zero_grad()
-        self._scaler.scale(loss * cluster.size).backward()  # the processes' gradients are averaged
+        if self._replayed:
+            loss = self._replayed(inputs, targets)
+        else:
+            loss = self._find_gradients(inputs, targets, len(inputs) / (stop - start))
         self._scaler.unscale_(self._optimizer)
         progress = (self._step + 0.5) / (fit.steps_an_epoch * self._recipe.epochs)
         prepare_step(self._optimizer, self._recipe, progress)
         self._scaler.step(self._optimizer)
         self._scaler.update()
+        return loss
+
+    def _find_gradients(self, inputs: Tensor, targets: Tensor, batch_share: float = 1.0) -> Tensor:
+        is_halved = self._precision != torch.float32
+        with torch.autocast(self._cluster.device.type, self._precision, is_halved, cache_enabled=False):
+            outputs = self._parallel(channels_last(inputs))
+        loss = batch_share * self._fit.task.loss(
+            {name: output.float() for name, output in outputs.items()}, targets
+        )
+        self._optimizer.zero_grad()
+        self._scaler.scale(loss * self._cluster.size).backward()  # the processes' gradients are averaged
         return loss.detach()
 
     def _end_epoch(self, mean_loss: float) -> None:

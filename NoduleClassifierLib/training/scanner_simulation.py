@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from NoduleClassifierLib.training.augmentation import uniform
+from NoduleClassifierLib.training.augmentation import on_device_of, uniform
 
 _OFFSET_HU = 12.0
 _SHARPEST, _SMOOTHEST = -1.5, 1.0  # how far a patch moves towards its blurred self
@@ -21,7 +21,7 @@ def blur(planes: Tensor) -> Tensor:
 def sometimes(probability: float, low: float, high: float, patches: Tensor) -> Tensor:
     """For each example a strength in this range, or else zero."""
     shape = (len(patches), 1, 1, 1)
-    return (uniform(low, high, *shape) * (torch.rand(shape) < probability)).to(patches.device)
+    return on_device_of(patches, uniform(low, high, *shape) * (torch.rand(shape) < probability))
 
 
 def other_scanner(hu: Tensor, noise_share: float = 1.0) -> Tensor:

@@ -4,8 +4,7 @@ From Testing/: python -m benchmarks.training_data STACKS SURROUNDINGS SCANS OUT
 
 It joins the two sets of nodules, and adds painted lesions. LIDC-IDRI has almost no masses, and its cubes
 seldom show a hilum or the heart, so the outlines of training nodules are enlarged and painted into scans
-without
-nodules.
+without nodules.
 """
 
 import csv
@@ -86,7 +85,7 @@ def painted(ct, lungs, shape, length_mm, random):
     tissue = random.uniform(5, 70) + texture + random.normal(size=mask.shape) * random.uniform(5, 20)
     share = ndimage.gaussian_filter((mask | (lesion & (part.voxels > -750))).astype(np.float32), 0.6)
     share = np.where(mask | (part.voxels < -150), np.maximum(share, ndimage.binary_erosion(mask)), 0)
-    hu = np.rint(part.voxels + share * (tissue - part.voxels)).astype(np.int16)
+    hu = (8 * np.rint((part.voxels + share * (tissue - part.voxels)) / 8)).astype(np.int16)  # as the cubes'
     return Volume(hu, part.affine), Volume(mask.astype(np.uint8), part.affine)
 
 

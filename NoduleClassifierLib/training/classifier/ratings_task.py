@@ -6,7 +6,7 @@ from torch import Tensor
 
 from NoduleClassifierLib.core.characteristics import MOST_LEVELS, SCALES
 from NoduleClassifierLib.datasets.labels import LabelRule, Truth
-from NoduleClassifierLib.training.augmentation import warp
+from NoduleClassifierLib.training.augmentation import on_device_of, warp
 from NoduleClassifierLib.training.classifier.task import Classification
 from NoduleClassifierLib.training.scanner_simulation import other_outline, other_scanner, sometimes
 
@@ -52,8 +52,8 @@ class SlabClassification(RatingsClassification):
 
     def _neighbours(self, patches: Tensor) -> Tensor:
         """The mean of the slabs above and below, as far as the nodule has them."""
-        owners = self._owners.to(patches.device)
-        beside = (patches + patches.new_tensor([[-1], [1]])).clamp(0, len(owners) - 1)
+        owners = on_device_of(patches, self._owners)
+        beside = (patches + on_device_of(patches, torch.tensor([[-1], [1]]))).clamp(0, len(owners) - 1)
         return self._patches[beside.where(owners[beside] == owners[patches], patches)].float().mean(0)
 
 

@@ -14,6 +14,7 @@ from NoduleClassifierLib.core.volume import AIR_HU, LUNG_BELOW_HU, Array, Volume
 from NoduleClassifierLib.datasets.prepared import PreparedSet, Record
 from NoduleClassifierLib.preprocessing.click_cube import resample
 from NoduleClassifierLib.preprocessing.lungs import cubic_grid
+from NoduleClassifierLib.training.augmentation import on_device_of
 from NoduleClassifierLib.training.segmenter.blocks import through_slices, weighted
 
 IGNORED, CORE = 1, 2  # labels; all else is no nodule
@@ -68,13 +69,13 @@ class SearchBlock:
             zip(self.layers.shape[1:], voxel_mm / self.voxel_mm, strict=True)
         ):
             places = center[axis] + step * (np.arange(side) - (side - 1) / 2)
-            held.append(torch.from_numpy((places >= 0) & (places <= count - 1)))
+            held.append((places >= 0) & (places <= count - 1))
             places = count - 1 - np.abs(places % max(2 * (count - 1), 1) - (count - 1))
             weights = through_slices(places, step, count, 0 if axis else thickness_mm / self.voxel_mm)
             shares.append(weights / weights.sum(1, keepdims=True).clip(1e-3))
-            nearest.append(torch.from_numpy(np.rint(places).astype(int)).to(self.layers.device))
+            nearest.append(on_device_of(self.layers, np.rint(places).astype(int)))
         labels = self.layers[1][nearest[0][:, None, None], nearest[1][:, None], nearest[2]]
-        is_held = (held[0][:, None, None] & held[1][:, None] & held[2]).to(labels.device)
+        is_held = on_device_of(labels, held[0][:, None, None] & held[1][:, None] & held[2])
         return torch.stack(
             [weighted(self.layers[0], shares, AIR_HU), labels.minimum(IGNORED + is_held).float()]
         )

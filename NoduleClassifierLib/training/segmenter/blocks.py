@@ -12,7 +12,7 @@ from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.volume import AIR_HU, LUNG_BELOW_HU, Array
 from NoduleClassifierLib.inference.outlines import with_cavities
 from NoduleClassifierLib.preprocessing.click_cube import ClickCube, sampling
-from NoduleClassifierLib.training.augmentation import chance, uniform
+from NoduleClassifierLib.training.augmentation import chance, on_device_of, uniform
 
 VESSEL, LUNG, WALL = range(3)  # the kinds of miss
 _MISSES_KEPT = 48  # of each kind
@@ -96,7 +96,7 @@ class TrainingBlock:
         mask = weighted(self.mask, [real for _, real in shares], 0.0)
         if thickness_mm > self.spacing[0]:
             mask = (mask * _THICK_SLICE_GAIN).clamp(max=1)
-        return hu, mask, torch.from_numpy(shares[0][0].sum(1)).to(hu.device)[:, None, None]
+        return hu, mask, on_device_of(hu, shares[0][0].sum(1))[:, None, None]
 
     def _mirrored(self, line: Array, axis: int, center: float) -> Array:
         last = self.hu.shape[axis] - 1
@@ -119,8 +119,7 @@ def weighted(voxels: Tensor, shares: list[Array], fill: float) -> Tensor:
     used = [np.flatnonzero(weights.any(0)) for weights in shares]
     spans = tuple(slice(places[0], places[-1] + 1) if places.size else slice(0, 1) for places in used)
     slices, rows, columns = (
-        torch.from_numpy(weights[:, span]).to(voxels.device)
-        for weights, span in zip(shares, spans, strict=True)
+        on_device_of(voxels, weights[:, span]) for weights, span in zip(shares, spans, strict=True)
     )
     return torch.tensordot(slices, rows @ (voxels[spans].float() - fill) @ columns.T, 1) + fill
 

@@ -44,5 +44,5 @@ def calcified(hu: Tensor, mask: Tensor) -> Tensor:
 
 
 def _patchy(like: Tensor) -> Tensor:
-    noise = torch.randn(1, 1, 6, 6, 6).to(like.device)
+    noise = torch.randn(1, 1, 6, 6, 6, device=like.device)
     return functional.interpolate(noise, like.shape, mode="trilinear")[0, 0]

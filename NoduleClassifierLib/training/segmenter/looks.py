@@ -12,7 +12,7 @@ from torch.nn import functional
 from NoduleClassifierLib.core.volume import AIR_HU, LUNG_BELOW_HU, Array
 from NoduleClassifierLib.inference.segmenter import Verdict
 from NoduleClassifierLib.preprocessing.click_cube import ClickCube
-from NoduleClassifierLib.training.augmentation import chance, turns, uniform
+from NoduleClassifierLib.training.augmentation import chance, on_device_of, turns, uniform
 from NoduleClassifierLib.training.scanner_simulation import other_scanner
 from NoduleClassifierLib.training.segmenter import hard_cases
 from NoduleClassifierLib.training.segmenter.blocks import LUNG, VESSEL, WALL, TrainingBlock
@@ -133,7 +133,7 @@ class Looks:
         Some looks are only turned by quarters, which blurs nothing.
         """
         size, side, _ = self._shape
-        turn = turns(uniform(0, 1, 1) if chance(0.6) else torch.randint(4, (1,)) / 4).to(layers.device)
+        turn = on_device_of(layers, turns(uniform(0, 1, 1) if chance(0.6) else torch.randint(4, (1,)) / 4))
         grid = functional.affine_grid(turn * (size / side), [1, 1, size, size], align_corners=False)
         planes = functional.grid_sample(layers.flatten(0, 1)[None], grid, "bilinear", "reflection", False)
         return planes.view(-1, size, size, size).flip([axis for axis in (1, 3) if chance(0.5)])
