@@ -8,6 +8,8 @@ from NoduleClassifierLib.core.volume import AIR_HU, LUNG_BELOW_HU, Array, Grid, 
 LEFT, RIGHT = "left", "right"
 WHOLE_SECTION_MM = 200.0  # a narrower scan is a crop, which shows no outside air
 _PIXEL_MM = 4.0
+_LEAST_BODY_SHARE = 0.05  # of its largest part
+_THIN_WALL_PIXELS = 8  # how far a thin wall is followed from a thick one
 _BOTH_LUNGS_MM = 175.0  # one lung is never this wide
 _LEAST_LUNG_PIXELS = 25  # more than the trachea has
 _CLEAR_MM, _LUNG_CLEAR_MM = 35.0, 20.0  # from the midline: a place, and the middle of a lung
@@ -43,9 +45,11 @@ def side_of(ct: Scan, position: Position | None) -> str | None:
 
 
 def body_in(tissue: Array) -> Array:
-    """Without the table."""
+    """Without the table, which is thin. A chest wall may be as thin in places."""
     parts, _ = ndimage.label(ndimage.binary_opening(tissue, np.ones((1, 3, 3))))
-    return parts == np.bincount(parts.ravel(), (parts > 0).ravel()).argmax() if parts.any() else parts > 0
+    sizes = np.bincount(parts.ravel(), (parts > 0).ravel())
+    thick = (sizes > _LEAST_BODY_SHARE * sizes.max())[parts]
+    return ndimage.binary_dilation(thick, np.ones((1, 3, 3)), _THIN_WALL_PIXELS, mask=tissue)
 
 
 def within(body: Array) -> Array:

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 from scipy import ndimage, special
 
+from NoduleClassifierLib.core.contrast import is_plain_lung
 from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierLib.core.marks import Prompt
 from NoduleClassifierLib.core.nodule import Doubt, Nodule
@@ -51,9 +52,8 @@ class CubeSegmenter:
         if not (looks := self._looks(ct, prompt)):
             return None
         verdicts = np.mean([look.verdicts for look in looks], axis=0)
-        is_nodule = (
-            prompt.confirmed or prompt.include or verdicts[Verdict.NODULE] >= self.cube.least_nodule_chance
-        )
+        is_insisted_on = prompt.confirmed or prompt.include
+        is_nodule = is_insisted_on or verdicts[Verdict.NODULE] >= self.cube.least_nodule_chance
         if not is_nodule and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]:
             return None
         mask, *others = self._masks(ct, looks[-1], prompt)
@@ -67,6 +67,8 @@ class CubeSegmenter:
             None if is_nodule else _LOOKS_LIKE_A_VESSEL,
             float(verdicts[Verdict.NODULE]),
         )
+        if not is_insisted_on and is_plain_lung(nodule):
+            return None
         return (
             replace(nodule, is_cut_off=True, remarks=(_CUT_OFF,))
             if looks[-1].is_cut_off and is_nodule

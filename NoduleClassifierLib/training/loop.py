@@ -71,6 +71,15 @@ def channels_last(tensor: Tensor) -> Tensor:
     return tensor.to(memory_format=layouts.get(tensor.dim(), torch.preserve_format))
 
 
+def probe(network: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
+    """What a network answers in the midst of its training."""
+    precision, was_training = Cluster(inputs.device).precision, network.training
+    with torch.no_grad(), torch.autocast(inputs.device.type, precision, enabled=precision != torch.float32):
+        outputs: dict[str, Tensor] = network.eval()(channels_last(inputs))
+    network.train(was_training)
+    return outputs
+
+
 def derive_seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 from NoduleClassifierLib import Volume, classify, read_ct
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
-from NoduleClassifierLib.reports.pictures.colors import OUTLINE_COLOR
+from NoduleClassifierLib.reports.pictures.colors import probability_color
 from NoduleClassifierLib.reports.text import NO_SLICE_SCORES, percent
 from shapes import ellipsoid
 from support import read_csv
@@ -26,7 +26,7 @@ def expected(phantom):
 def test_classify_prints_the_nodule_and_each_slice(cli, phantom_file, expected):
     run = cli("classify", phantom_file, CLICK)
     assert run.code == 0
-    assert f"Nodule 1: malignancy probability {percent(expected.probability)}" in run.out
+    assert f"Nodule 1: radiologists' suspicion {percent(expected.probability)}" in run.out
     assert f"{expected.measurements.long_axis_mm:.1f} x" in run.out
     assert run.out.count("z = ") == len(expected.slices) > 0
     assert "not a medical device" in run.out
@@ -47,7 +47,9 @@ def test_json_and_the_output_folder(cli, phantom, phantom_file, expected, tmp_pa
     assert written == good
     mask = read_ct(tmp_path / files["mask"])
     assert np.array_equal(mask.voxels, expected.outline.mask_on(phantom.grid).voxels)
-    assert (np.abs(imread(tmp_path / files["picture"])[..., :3] - OUTLINE_COLOR).max(-1) < 0.15).sum() > 50
+    tiles = imread(tmp_path / files["picture"])[..., :3]
+    color = probability_color(expected.slices[0].probability)
+    assert (np.abs(tiles - color).max(-1) < 0.02).sum() > 200
 
 
 def test_earlier_results_are_replaced_only_on_request(cli, phantom_file, tmp_path):

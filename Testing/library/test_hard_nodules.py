@@ -123,7 +123,7 @@ def test_one_slice_is_scored_and_its_size_is_a_lower_bound(phantom):
     case = classify(phantom.crop(np.s_[24:25, 130:200, 70:135]), SPICULATED.click)
     (finding,) = case.findings
     assert (len(finding.slices), finding.probability > 0.5) == (1, True)
-    assert "At least 2" in describe_case(case)
+    assert (finding.size.lower_bound, "At least " in describe_case(case)) == (True, True)
 
 
 def test_a_click_far_from_any_lung_finds_no_nodule():

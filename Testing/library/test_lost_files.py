@@ -102,4 +102,4 @@ def test_of_two_runs_at_once_one_wins_whole(phantom_file, tmp_path):
         POINT,
     ]
     runs = [subprocess.Popen([*command, "--out", tmp_path], stdout=subprocess.DEVNULL) for _ in range(2)]
-    assert (sorted(run.wait() for run in runs), len(list(tmp_path.iterdir()))) == ([0, 2], 6)
+    assert (sorted(run.wait() for run in runs), len(list(tmp_path.iterdir()))) == ([0, 2], 7)

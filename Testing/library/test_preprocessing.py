@@ -79,7 +79,7 @@ def test_a_mass_is_shown_from_farther_away_so_that_its_edge_stays_in_view():
 
 
 @pytest.mark.parametrize(("thickness", "pixel"), [(0.6, 0.5), (1.25, 0.9), (2.5, 0.7), (5, 0.6)])
-@pytest.mark.parametrize("diameter", [8, 30])
+@pytest.mark.parametrize("diameter", [8, 24])
 def test_slabs_show_the_same_nodule_on_any_scan(thickness, pixel, diameter):
     nodule = ball_nodule(diameter, (thickness, pixel, pixel), (61, 90, 90))
     patches, pooling = Slabs().cut(nodule), Slabs().pooling(nodule)

@@ -15,9 +15,8 @@ from NoduleClassifierLib.evaluation.froc import SearchOutcome
 from NoduleClassifierLib.inference.finder import Finder
 from NoduleClassifierLib.preprocessing.search_grid import CELL_VOXELS, SearchGrid
 from NoduleClassifierLib.training.augmentation import chance, uniform
-from NoduleClassifierLib.training.cluster import Cluster
 from NoduleClassifierLib.training.finder.blocks import CORE, IGNORED, SearchBlock, known_findings
-from NoduleClassifierLib.training.loop import channels_last
+from NoduleClassifierLib.training.loop import probe
 from NoduleClassifierLib.training.scanner_simulation import other_scanner
 from NoduleClassifierLib.training.segmenter import hard_cases
 from NoduleClassifierLib.training.task import Batches, TaskSetup
@@ -175,15 +174,7 @@ class NoduleFinding:
             return []
         first = (_any(block.places) - sides // 2).clip(0, block.layers.shape[1:] - sides)
         hu, labels = block.layers[(slice(None), *map(slice, first, first + sides))].float()
-        precision, was_training = Cluster(self._device).precision, network.training
-        with (
-            torch.no_grad(),
-            torch.autocast(self._device.type, precision, enabled=precision != torch.float32),
-        ):
-            logits = network.eval()(channels_last(torch.stack([hu, torch.zeros_like(hu)])[None]))["logits"][
-                0
-            ].float()
-        network.train(was_training)
+        logits = probe(network, torch.stack([hu, torch.zeros_like(hu)])[None])["logits"][0].float()
         logits[functional.max_pool3d(labels[None], CELL_VOXELS) > 0] = -math.inf
         heat, cells = functional.max_pool3d(logits, 4, return_indices=True)
         worst = cells.flatten()[heat.flatten().topk(_MINED_PLACES).indices].cpu().numpy()

@@ -18,6 +18,7 @@ VESSEL, LUNG, WALL = range(3)  # the kinds of miss
 _MISSES_KEPT = 48  # of each kind
 _MISS_CLEARANCE_MM, _BORDER_CLEARANCE_MM, _NEIGHBOURHOOD_MM = 4.0, 8.0, 15.0
 _FAINT_BELOW_HU, _CLEAR_LUNG_BELOW_HU = -480.0, -550.0
+_WALL_CROWDING = 0.45  # the share of tissue around a place, from which it is no vessel
 _REAL_DEPTH_MM = 5.0  # above and below the nodule
 _NEAREST_MIRROR_MM = 10.0
 _THICK_SLICE_GAIN = 1.6  # readers outline a nodule on a slice that it fills only in part
@@ -138,9 +139,9 @@ def _misses(hu: Array, findings: Array, spacing: Array) -> tuple[Places, ...]:
     crowding = ndimage.uniform_filter(dense.astype(np.float32), voxels(_NEIGHBOURHOOD_MM))
     smooth = ndimage.uniform_filter(hu.clip(-1000, 100).astype(np.float32), voxels(2.5))
     weights = {
-        VESSEL: ((hu > _CLEAR_LUNG_BELOW_HU) & (crowding < 0.3)) * (smooth + 800).clip(0) ** 2,
+        VESSEL: ((hu > _CLEAR_LUNG_BELOW_HU) & (crowding <= _WALL_CROWDING)) * (smooth + 800).clip(0) ** 2,
         LUNG: (smooth < -700) * 1.0,
-        WALL: (dense & (crowding > 0.45)) * (1.2 - crowding),
+        WALL: (dense & (crowding > _WALL_CROWDING)) * (1.2 - crowding),
     }
     kinds, random = [], np.random.default_rng(0)
     for weight in weights.values():

@@ -1,8 +1,9 @@
 """The segmenter's examples: looks at a click, at the zooms that it takes in use."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -17,7 +18,8 @@ from NoduleClassifierLib.training.scanner_simulation import other_scanner
 from NoduleClassifierLib.training.segmenter import hard_cases
 from NoduleClassifierLib.training.segmenter.blocks import LUNG, VESSEL, WALL, TrainingBlock
 
-_MISS_CHANCE = 0.28
+_MISS_CHANCE = 0.2
+_HARD_MISS_CHANCE, _HARD_SHARE = 0.1, 0.1
 _MISS_KINDS = torch.tensor([0.62, 0.13, 0.25])  # vessel, lung, and wall or mediastinum
 _SEARCH_CHANCE = 0.36
 _BESIDE_CHANCE = 0.2  # of the searches
@@ -36,11 +38,25 @@ class Look(NamedTuple):
 class Looks:
     cube: ClickCube
     blocks: Sequence[TrainingBlock]  # those that may lend their lung, or a neighbouring nodule
+    hard_misses: Sequence[Look] = ()  # which the network has lately taken for nodules
 
     def draw(self, block: TrainingBlock) -> Look:
-        look = (chance(_MISS_CHANCE) and self._at_a_miss(block)) or self._at_the_nodule(block)
+        if self.hard_misses and chance(_HARD_MISS_CHANCE):
+            look = self.hard_misses[int(torch.randint(len(self.hard_misses), ()))]
+        else:
+            look = (chance(_MISS_CHANCE) and self._at_a_miss(block)) or self._at_the_nodule(block)
         hu, mask = self._turned(torch.stack([look.hu, look.mask]))
         return look._replace(hu=other_scanner(hu[None], min(1, 1 / look.voxel_mm))[0], mask=mask)
+
+    def with_hard_misses(self, nodule_chances: Callable[[list[Look]], Tensor]) -> Self:
+        """They come from real surroundings alone, where the other nodules are marked."""
+        real = [block for block in self.blocks if block.has_surroundings]
+        if not (misses := [look for block in real if (look := self._at_a_miss(block))]):
+            return self
+        middle = (slice(None), *[slice(_TURNING_MARGIN, -_TURNING_MARGIN)] * 2)
+        chances = nodule_chances([look._replace(hu=look.hu[middle]) for look in misses])
+        worst = chances.topk(math.ceil(_HARD_SHARE * len(misses))).indices.tolist()
+        return replace(self, hard_misses=[misses[n] for n in worst])
 
     def _at_a_miss(self, block: TrainingBlock) -> Look | None:
         kind = int(torch.multinomial(_MISS_KINDS, 1))
@@ -49,7 +65,7 @@ class Looks:
         if not len(block.misses[kind].indices) or (kind == VESSEL and not block.has_surroundings):
             return None
         if chance(0.55) and kind != LUNG:
-            span_mm = float(uniform(4, 22 if kind == VESSEL else 45))
+            span_mm = float(uniform(4, 25 if kind == VESSEL else 50))
             voxel_mm = self.cube.close_voxel_mm(span_mm if block.span_mm < 40 else span_mm + block.span_mm)
         else:
             zooms = self.cube.search_mm if kind == WALL and block.span_mm > 20 else self.cube.search_mm[:1]

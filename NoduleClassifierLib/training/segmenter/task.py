@@ -13,15 +13,15 @@ from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.core.volume import Array, Volume, as_position
 from NoduleClassifierLib.inference.segmenter import CubeSegmenter, Verdict
 from NoduleClassifierLib.preprocessing.click_cube import EXCLUDED, HU, INCLUDED, ZOOM, ClickCube
-from NoduleClassifierLib.training.cluster import Cluster
-from NoduleClassifierLib.training.loop import channels_last
+from NoduleClassifierLib.training.loop import probe
 from NoduleClassifierLib.training.segmenter.blocks import TrainingBlock
 from NoduleClassifierLib.training.segmenter.hard_cases import smoothed
-from NoduleClassifierLib.training.segmenter.looks import Looks
+from NoduleClassifierLib.training.segmenter.looks import Look, Looks
 from NoduleClassifierLib.training.task import Batches, TaskSetup
 
 _CORRECTED_CHANCE = 0.35
 _MOST_CORRECTIONS = 4
+_PROBED_AT_ONCE = 32
 _CROSS_ENTROPY_WEIGHT = 3.0  # it is a mean over mostly empty voxels, so it is small beside Dice
 _VERDICT_WEIGHT = 0.3
 
@@ -48,15 +48,22 @@ class Segmentation:
             (1 + 1.2 * b.has_surroundings) * (1 + 0.7 * b.is_faint + 0.3 * (b.span_mm > 15)) for b in blocks
         ]
         order = torch.multinomial(torch.tensor(worth), len(blocks), replacement=True).tolist()
-        looks = Looks(self._cube, blocks)
+
+        def nodule_chances(drawn: list[Look]) -> Tensor:
+            answers = [probe(network, some) for some in _cubes_of(drawn).split(_PROBED_AT_ONCE)]
+            return (
+                torch.cat([answer["verdict_logits"] for answer in answers])
+                .float()
+                .softmax(1)[:, Verdict.NODULE]
+            )
+
+        looks = Looks(self._cube, blocks).with_hard_misses(nodule_chances)
 
         def batch(rows: slice) -> tuple[Tensor, Tensor]:
             drawn = [looks.draw(blocks[n]) for n in order[rows]]
             masks = torch.stack([look.mask for look in drawn])
             verdicts = masks.new_tensor([look.verdict for look in drawn])
-            cubes = masks.new_zeros((len(drawn), 4, *masks.shape[1:]))
-            for cube, look in zip(cubes, drawn, strict=True):
-                cube[HU], cube[ZOOM] = look.hu, math.log(look.voxel_mm)
+            cubes = _cubes_of(drawn)
             corrected = (verdicts == Verdict.NODULE) & (torch.rand(len(drawn)) < _CORRECTED_CHANCE).to(
                 self._device
             )
@@ -99,13 +106,7 @@ class Segmentation:
 
     def _with_corrections(self, cubes: Tensor, masks: Tensor, network: nn.Module) -> Tensor:
         """Clicks in the largest errors of the network's present answer, as a reader would give them."""
-        precision, was_training = Cluster(self._device).precision, network.training
-        with (
-            torch.no_grad(),
-            torch.autocast(self._device.type, precision, enabled=precision != torch.float32),
-        ):
-            answers = network.eval()(channels_last(cubes))["logits"][:, 0] > 0
-        network.train(was_training)
+        answers = probe(network, cubes)["logits"][:, 0] > 0
         errors = (masks > 0.5).float() - answers.float()
         depths = smoothed(errors).abs() * errors.abs() * (1 + 0.25 * torch.rand_like(errors))
         for cube, error, depth in zip(cubes, errors, depths, strict=True):
@@ -120,3 +121,12 @@ class Segmentation:
                 cube[channel] = cube[channel].maximum(spot)
                 depth *= 1 - spot**0.15
         return cubes
+
+
+def _cubes_of(looks: Sequence[Look]) -> Tensor:
+    """Without corrections."""
+    cubes = looks[0].hu.new_zeros((len(looks), 4, *looks[0].hu.shape))
+    for cube, look in zip(cubes, looks, strict=True):
+        cube[HU] = look.hu
+        cube[ZOOM].fill_(math.log(look.voxel_mm))
+    return cubes
