@@ -1,12 +1,10 @@
-"""From a whole scan to suggested nodules.
-
-The finder proposes places, and the segmenter gives a second opinion.
-"""
+"""From a whole scan to suggestions: the finder proposes places, and the segmenter gives a second opinion."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from NoduleClassifierLib.core import scan_checks
 from NoduleClassifierLib.core.block import axial_hu, slice_thickness_mm
@@ -14,16 +12,20 @@ from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_spacing
 from NoduleClassifierLib.core.marks import Mask, Prompt, Segmenter
 from NoduleClassifierLib.core.measurements import ball_diameter_mm
+from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.scan_marks import Suggestion
-from NoduleClassifierLib.core.volume import Scan, Volume, as_position
+from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Scan, Volume, as_position
 from NoduleClassifierLib.inference.finder import Finder, Peak
-from NoduleClassifierLib.preprocessing.lungs import find_lungs
+from NoduleClassifierLib.preprocessing.click_cube import resample
+from NoduleClassifierLib.preprocessing.lungs import cubic_grid, find_lungs
 
-_SEARCH_SHARE = 0.75  # of the time
-_ALWAYS_LOOKED_AT, _MOST_LOOKED_AT = 20, 300  # beyond the first, only places that the finder is sure of
+_SEARCH_SHARE = 0.7  # of the time
+_ALWAYS_LOOKED_AT, _MOST_LOOKED_AT = 10, 300  # at each zoom; beyond the first, only where the finder is sure
 _SURE_HEAT = 0.5
 _SAME_PLACE_VOXELS = 5
+_LOOK_VOXELS = 40  # around a place, for the segmenter
 _SMALLEST_MM = 3.0
+_RIM_MM, _LEAST_RIM_IN_LUNG = 5.0, 0.3
 
 
 def suggest(
@@ -45,21 +47,13 @@ def search(
     peaks = finder.peaks(axial, lungs, lambda share: on_progress(_SEARCH_SHARE * share))
     suggestions, outlines, tried = list[Suggestion](), list[Mask](), list[Peak]()
     for done, peak in enumerate(peaks):
-        if len(tried) >= (_MOST_LOOKED_AT if peak.heat >= _SURE_HEAT else _ALWAYS_LOOKED_AT):
-            break
-        is_known = any(outline.covers(peak.position) for outline in outlines)
-        if is_known or any(
-            math.dist(peak.position, other.position) < _SAME_PLACE_VOXELS * peak.voxel_mm for other in tried
-        ):
+        if not _is_worth_a_look(peak, tried) or any(outline.covers(peak.position) for outline in outlines):
             continue
         on_progress(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * done / len(peaks))
         tried.append(peak)
-        if not (
-            nodule := segmenter.outline(
-                axial.crop(axial.grid.region(peak.position, 40 * peak.voxel_mm)),
-                Prompt(peak.position, confirmed=True),
-            )
-        ):
+        around = axial.crop(axial.grid.region(peak.position, _LOOK_VOXELS * peak.voxel_mm))
+        nodule = segmenter.outline(around, Prompt(peak.position, confirmed=True))
+        if not nodule or not _borders_on(lungs, nodule):
             continue
         places = nodule.outline.grid.to_lps(np.argwhere(nodule.outline.voxels))
         core = as_position(places[np.linalg.norm(places - places.mean(0), axis=1).argmin()].round(2))
@@ -69,6 +63,23 @@ def search(
             suggestions.append(Suggestion(core, round(score, 4), round(diameter_mm, 1)))
             outlines.append(Mask(nodule.outline))
     return sorted(suggestions, key=lambda suggestion: -suggestion.importance)
+
+
+def _is_worth_a_look(peak: Peak, tried: Sequence[Peak]) -> bool:
+    """Each zoom has its own share, so that many small places cannot crowd out a mass."""
+    alike = [other for other in tried if other.voxel_mm == peak.voxel_mm]
+    return len(alike) < (_MOST_LOOKED_AT if peak.heat >= _SURE_HEAT else _ALWAYS_LOOKED_AT) and all(
+        math.dist(peak.position, other.position) >= _SAME_PLACE_VOXELS * peak.voxel_mm for other in alike
+    )
+
+
+def _borders_on(lungs: Volume, nodule: Nodule) -> bool:
+    """Whether the air around it is lung, and not the gas of the bowel."""
+    corners = nodule.outline.grid.corners()
+    grid = cubic_grid(np.array([corners.min(0) - _RIM_MM, corners.max(0) + _RIM_MM]), _RIM_MM / 2)
+    rim = ndimage.maximum_filter(resample(nodule.outline, grid) > 0, 5)
+    air = rim & (resample(Volume(nodule.hu, nodule.affine), grid, mean_of_held=True) < LUNG_BELOW_HU)
+    return bool(air.any() and resample(lungs, grid)[air].mean() >= _LEAST_RIM_IN_LUNG)
 
 
 def whole_axial_hu(ct: Scan, thickest_slice_mm: float = math.inf) -> Volume:

@@ -62,7 +62,7 @@ class Finder:
 
     def _peaks_in(self, ct: Volume, tile: Grid, searched: Volume) -> list[Peak]:
         voxel_mm, rim = float(tile.spacing[0]), self.settings.rim // CELL_VOXELS - 1
-        logits = self.predict(self.settings.channels(resample(ct, tile, AIR_HU), voxel_mm)[None])["logits"][
+        logits = self.predict(self.settings.channels(_mirrored_beyond(ct, tile), voxel_mm)[None])["logits"][
             0, 0
         ]
         cells = Grid.axial(logits.shape, tile.spacing * CELL_VOXELS, tile.to_lps([(CELL_VOXELS - 1) / 2] * 3))
@@ -82,3 +82,12 @@ class Finder:
                     )
                 )
         return peaks
+
+
+def _mirrored_beyond(ct: Volume, tile: Grid) -> Array:
+    """As in training. Against air, every vessel that leaves the scan would end like a nodule."""
+    ends = np.sort(tile.to_index(ct.grid.to_lps([[0, 0, 0], np.subtract(ct.grid.shape, 1)])), axis=0)
+    first = np.rint(ends[0]).astype(int).clip(0, np.subtract(tile.shape, 1))
+    stop = (np.rint(ends[1]).astype(int) + 1).clip(first + 1, tile.shape)
+    held = resample(ct, tile.cropped(tuple(map(slice, first, stop))), AIR_HU, mean_of_held=True)
+    return np.pad(held, np.transpose([first, tile.shape - stop]), "reflect")

@@ -15,10 +15,7 @@ class SearchGrid:
     kind: ClassVar[str] = "search"
     size: int = 64  # the side of a training example, which joins eight crops
     voxel_mm: tuple[float, ...] = (1.0, 3.0)
-    beyond_lung_mm: tuple[float, ...] = (
-        10.0,
-        28.0,
-    )  # how far each of the two looks into the wall and the hila
+    beyond_lung_mm: tuple[float, ...] = (10.0, 28.0)  # how far each looks into the wall and the hila
     tile: int = 160  # the longest side of what the network is given at once, with
     rim: int = 8  # these voxels on each side, whose answers are not used
     thickest_slice_mm: float = 5.0

@@ -22,14 +22,15 @@ from NoduleClassifierLib.training.segmenter import hard_cases
 from NoduleClassifierLib.training.task import Batches, TaskSetup
 
 _CROPS = 8  # in an example, so that a crop's border tells nothing
-_NODULE_CHANCE, _MINED_CHANCE, _COARSE_CHANCE = 0.45, 0.35, 0.14
-_SPANS_VOXELS = (
-    2.5,
-    6.0,
-    34.0,
-)  # a nodule is found finely from the first to the last, and coarsely from the second
+_NODULE_CHANCE, _MINED_CHANCE, _COARSE_CHANCE = 0.45, 0.4, 0.16
+# A nodule is found finely from the first to the last, and coarsely from the second.
+_SPANS_VOXELS = (2.5, 6.0, 34.0)
 _WORST_CELLS = 3  # of each crop
-_MINED_SCANS, _MINED_SIDE, _MINED_PLACES = 6, 128, 12  # in each epoch; and the places kept from each
+_MINED_SCANS, _MINED_BLOCKS, _MINED_SIDE = 5, 100, 128  # in each epoch
+_PLACES_A_BLOCK, _PLACES_KEPT = 20, 70
+_RARE_FROM_MM = 13.0  # larger nodules are drawn twice as often
+
+FalseMark = tuple[float, SearchBlock, Array]  # its logit, and where it lies
 
 
 class NoduleFinding:
@@ -48,19 +49,21 @@ class NoduleFinding:
     def epoch(self, nodules: Sequence[int], network: nn.Module) -> Batches:
         blocks = [self._blocks[n] for n in nodules]
         targets = [
-            (block, *nodule)
+            (block, center, diameter_mm)
             for block in blocks
-            for nodule in block.nodules * (1 + 2 * block.has_surroundings)
+            for center, diameter_mm in block.nodules
+            for _ in range((1 + 2 * block.has_surroundings) * (1 + (diameter_mm > _RARE_FROM_MM)))
         ]
         real = [block for block in blocks if block.has_surroundings and block.voxel_mm < 1.5] or blocks
         scans = [block for block in blocks if block.is_whole_scan] or real
-        mined = [place for _ in range(_MINED_SCANS) for place in self._false_marks(_any(scans), network)]
+        mined = self._worst_false_marks(scans, _MINED_SCANS, network)
+        mined += self._worst_false_marks(real, min(_MINED_BLOCKS, len(real)), network)
 
         def crop(voxel_mm: float) -> Tensor:
             if targets and chance(_NODULE_CHANCE):
                 return self._at_a_nodule(targets, real, voxel_mm)
             if mined and chance(_MINED_CHANCE):
-                block, place = _any(mined)
+                _, block, place = _any(mined)
                 return self._crop(block, place, voxel_mm)
             block = _any(scans if chance(0.45) or voxel_mm > self._settings.voxel_mm[0] else real)
             return self._crop(block, _any(block.places), voxel_mm)
@@ -167,7 +170,13 @@ class NoduleFinding:
             else span >= smallest_coarse and not block.is_whole_scan
         )
 
-    def _false_marks(self, block: SearchBlock, network: nn.Module) -> list[tuple[SearchBlock, Array]]:
+    def _worst_false_marks(
+        self, blocks: Sequence[SearchBlock], count: int, network: nn.Module
+    ) -> list[FalseMark]:
+        marks = [mark for _ in range(count) for mark in self._false_marks(_any(blocks), network)]
+        return sorted(marks, key=lambda mark: -mark[0])[:_PLACES_KEPT]
+
+    def _false_marks(self, block: SearchBlock, network: nn.Module) -> list[FalseMark]:
         """The places in a part of the block that the network now most takes for nodules, wrongly."""
         sides = np.minimum(block.layers.shape[1:], _MINED_SIDE) // 8 * 8
         if sides.min() < 32:
@@ -177,10 +186,11 @@ class NoduleFinding:
         logits = probe(network, torch.stack([hu, torch.zeros_like(hu)])[None])["logits"][0].float()
         logits[functional.max_pool3d(labels[None], CELL_VOXELS) > 0] = -math.inf
         heat, cells = functional.max_pool3d(logits, 4, return_indices=True)
-        worst = cells.flatten()[heat.flatten().topk(_MINED_PLACES).indices].cpu().numpy()
+        worst = heat.flatten().topk(_PLACES_A_BLOCK)
+        indices = np.unravel_index(cells.flatten()[worst.indices].cpu().numpy(), logits.shape[1:])
         return [
-            (block, first + CELL_VOXELS * index)
-            for index in np.transpose(np.unravel_index(worst, logits.shape[1:]))
+            (logit, block, first + CELL_VOXELS * index)
+            for logit, index in zip(worst.values.tolist(), np.transpose(indices), strict=True)
         ]
 
 
