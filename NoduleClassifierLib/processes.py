@@ -8,12 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from multiprocessing import get_context, parent_process
-from typing import TypeVar
 
 from NoduleClassifierLib.core.errors import InputError, Status
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _THREADS = "OMP_NUM_THREADS"  # NumPy heeds it too
 _MOST_ON_WINDOWS = 61
@@ -27,7 +23,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_processes(
+def in_processes[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
 ) -> Iterator[tuple[Job, Result | InputError]]:
     """Each job with its result, as they finish. A job that crashes its process fails alone.
@@ -44,7 +40,7 @@ def in_processes(
                 yield job, InputError(_CRASHED, Status.UNREADABLE)
 
 
-def _until_crash(
+def _until_crash[Job, Result](
     work: Callable[[Job], Result], jobs: Iterator[Job], workers: int
 ) -> Generator[tuple[Job, Result], None, list[Job]]:
     """Returns the jobs that were under way at a crash."""

@@ -3,7 +3,6 @@
 import tempfile
 import unittest
 from pathlib import Path
-from typing import TypeVar
 from unittest.mock import patch
 
 import numpy as np
@@ -21,14 +20,12 @@ from NoduleClassifierUi.scene.sample import add_phantom
 from NoduleClassifierUi.scene.segment_editing import as_segment
 from NoduleClassifierUi.worker.packages import packages_present
 
-Value = TypeVar("Value")
-
 
 def wait_for_results(panel: Panel) -> None:
     wait_until_idle(panel.scoring)
 
 
-def _present(value: Value | None) -> Value:
+def _present[Value](value: Value | None) -> Value:
     assert value is not None
     return value
 

@@ -50,7 +50,7 @@ def require_own_geometry(grid: Grid, hu: Array) -> None:
     is_uneven = False
     if min(hu.shape) > 2:
         steps = [np.nanmean(np.diff(hu.clip(-1000, 200).astype(np.float32), axis=n) ** 2) for n in range(3)]
-        is_uneven = max(steps) > _UNEVEN_STEPS**2 * np.median(steps) > 0
+        is_uneven = bool(max(steps) > _UNEVEN_STEPS**2 * np.median(steps) > 0)
     if has_scanner_matrix or is_uneven:
         raise InputError(
             "The scan seems to have lost its geometry: it has the 1 mm spacing and the origin 0 of a bare "

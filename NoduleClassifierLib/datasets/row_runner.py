@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError, Status, WriteError
 from NoduleClassifierLib.core.volume import Scan
@@ -15,8 +15,7 @@ from NoduleClassifierLib.imaging.volume_files import is_volume_file
 from NoduleClassifierLib.processes import core_count, in_processes
 from NoduleClassifierLib.storage.journal import Journal, file_states, resume, work_key
 
-Result = TypeVar("Result")
-Work = Callable[[Row, Scan], Result]  # it travels to other processes, so it must pickle
+type Work[Result] = Callable[[Row, Scan], Result]  # it travels to other processes, so it must pickle
 
 _ROWS_WORTH_A_PROCESS = 16
 _ROWS_A_JOB = 40  # of one scan; an interruption loses the jobs under way
@@ -25,7 +24,7 @@ _VOXEL_SUFFIXES = (".raw", ".zraw", ".raw.gz")
 _last_scan: dict[Path, Scan | InputError] = {}  # of this process, for its next job
 
 
-def run_rows(
+def run_rows[Result](
     rows: Sequence[Row], work: Work[Result], workers: int | None = None
 ) -> Iterator[tuple[Row, Result | InputError]]:
     """Each row with its result, or with why it has none, in any order."""
@@ -115,7 +114,7 @@ def _by_scan(rows: Sequence[Row]) -> list[list[Row]]:
     return list(by_image.values())
 
 
-def _run_job(work: Work[Result], rows: list[Row]) -> list[Result | InputError]:
+def _run_job[Result](work: Work[Result], rows: list[Row]) -> list[Result | InputError]:
     if (image := rows[0].path("image")) not in _last_scan:
         _last_scan.clear()
         _last_scan[image] = _attempt(open_ct, image)
@@ -124,7 +123,7 @@ def _run_job(work: Work[Result], rows: list[Row]) -> list[Result | InputError]:
     return [_attempt(work, row, ct) for row in rows]
 
 
-def _attempt(step: Callable[..., Result], *arguments: object) -> Result | InputError:
+def _attempt[Result](step: Callable[..., Result], *arguments: object) -> Result | InputError:
     """Only a full disk stops the run. A new error holds no traceback, which would keep the scan in memory."""
     try:
         return step(*arguments)

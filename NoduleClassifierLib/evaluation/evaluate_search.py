@@ -45,7 +45,7 @@ def evaluate_search(
         raise InputError(
             "A finder is tested on whole scans. Give `scans`, or a manifest with a 'findings' column."
         )
-    known, outcomes, skipped = KnownPatients.read(find_finder(finder)), [], []
+    known, outcomes, skipped = KnownPatients.read(find_finder(finder)), list[SearchOutcome](), []
     for row, result in run_rows(rows, partial(_search_row, finder, segmenter), workers):
         if isinstance(result, InputError):
             skipped.append(Skipped(row.nodule_id, str(result)))

@@ -5,7 +5,6 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 from zipfile import ZipFile
 
 from NoduleClassifierLib.core.errors import InputError, Status, refusing_damage
@@ -13,10 +12,8 @@ from NoduleClassifierLib.core.limits import MAX_BYTES, MAX_ROWS, require_megabyt
 from NoduleClassifierLib.imaging.volume_files import is_volume_file
 from NoduleClassifierLib.storage.files import files_below
 
-Opened = TypeVar("Opened")
 
-
-def open_zipped(path: Path, open_scan: Callable[[Path], Opened]) -> Opened:
+def open_zipped[Opened](path: Path, open_scan: Callable[[Path], Opened]) -> Opened:
     """It is unpacked into a private temporary folder, which goes when the scan does."""
     folder = Path(tempfile.mkdtemp())
     try:

@@ -86,7 +86,7 @@ class Finder:
 
 def _mirrored_beyond(ct: Volume, tile: Grid) -> Array:
     """As in training. Against air, every vessel that leaves the scan would end like a nodule."""
-    ends = np.sort(tile.to_index(ct.grid.to_lps([[0, 0, 0], np.subtract(ct.grid.shape, 1)])), axis=0)
+    ends = np.sort(tile.to_index(ct.grid.to_lps(np.outer([0, 1], np.subtract(ct.grid.shape, 1)))), axis=0)
     first = np.rint(ends[0]).astype(int).clip(0, np.subtract(tile.shape, 1))
     stop = (np.rint(ends[1]).astype(int) + 1).clip(first + 1, tile.shape)
     held = resample(ct, tile.cropped(tuple(map(slice, first, stop))), AIR_HU, mean_of_held=True)

@@ -1,20 +1,18 @@
 """Dataclasses to and from JSON, and the version that every stored format carries."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from NoduleClassifierLib.core.errors import InputError
-
-Kind = TypeVar("Kind")
 
 
 def to_document(value: object) -> Any:
     return msgspec.to_builtins(value, enc_hook=lambda number: number.item())  # NumPy's scalars
 
 
-def from_document(document: object, kind: type[Kind]) -> Kind:
+def from_document[Kind](document: object, kind: type[Kind]) -> Kind:
     """Raises `ValueError`, which names the field, if a value is absent or of the wrong type."""
     return msgspec.convert(document, kind)
 

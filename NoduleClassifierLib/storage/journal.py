@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.core.version import VERSION
@@ -14,7 +14,6 @@ from NoduleClassifierLib.storage.atomic import writing
 from NoduleClassifierLib.storage.files import files_below
 
 JOURNAL_FILE = "journal.txt"
-Job = TypeVar("Job")
 Outcome = dict[str, Any] | InputError
 
 
@@ -61,7 +60,7 @@ def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
     return states
 
 
-def resume(
+def resume[Job](
     jobs: Iterable[Job],
     key_of: Callable[[Job], str],
     journal: Journal,

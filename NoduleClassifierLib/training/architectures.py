@@ -60,7 +60,7 @@ class Architecture:
 # Both papers' inputs lose a mass's edge, and LIDC-IDRI has too few masses to teach them otherwise.
 _PAPERS_LIMITS = Limits(largest_mm=35.0)
 _ON_ALL_FOLDS = Recipe(
-    epochs=32, batch_size=32, learning_rate=7e-4, patience=None, folds_decide_for_each_other=True
+    epochs=24, batch_size=32, learning_rate=7e-4, patience=None, folds_decide_for_each_other=True
 )
 
 

@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
 
 from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.storage.atomic import sole_writer
-
-Result = TypeVar("Result")
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -35,7 +33,7 @@ class Cluster:
             return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.half
         return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
-    def on_first(self, work: Callable[[], Result]) -> Result:
+    def on_first[Result](self, work: Callable[[], Result]) -> Result:
         """Do the work in the first process. All get its result, or its error."""
         if self.size == 1:
             return work()
@@ -56,7 +54,9 @@ class Cluster:
             self.on_first(lambda: held.enter_context(sole_writer(folder, name)))
             yield
 
-    def share(self, work: Callable[[Sequence[int]], list[Result]], items: Sequence[int]) -> list[Result]:
+    def share[Result](
+        self, work: Callable[[Sequence[int]], list[Result]], items: Sequence[int]
+    ) -> list[Result]:
         """Each process works on some of the items. All get every result, in order."""
         ours = items[self.rank :: self.size]
         parts: list[Any] = [work(ours) if ours else []] * self.size

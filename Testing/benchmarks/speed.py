@@ -15,7 +15,7 @@ from benchmarks.timing import heading, process, report, seconds
 from dicom_files import ct_slices, save
 from NoduleClassifierLib import Point, classify, export, read_ct
 from scan_pairs import Motion, later_scan
-from support import DATA, patient_clicks, unpack_patient
+from support import DATA, ROOT, patient_clicks, unpack_patient
 
 COMMAND = Path(sys.executable).with_name("nodule-classifier")
 ONLY_READ = """
@@ -135,7 +135,9 @@ def time_tables(scans, scratch):
 
 def time_panel(scans, scratch):
     subprocess.run(
-        [sys.executable, "-m", "benchmarks.speed_panel", scratch], input=pickle.dumps(scans), check=True
+        [ROOT / ".venv-slicer" / "bin" / "python", "-m", "benchmarks.speed_panel", scratch],
+        input=pickle.dumps(scans),
+        check=True,
     )
 
 

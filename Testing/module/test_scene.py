@@ -38,7 +38,7 @@ def save(slicer, node, path):
 
 
 def three_class_model(folder):
-    """A stand-in with a fixed answer, since torch cannot run in this process."""
+    """A stand-in with a fixed answer, since Slicer has no torch."""
     from onnx import parser
 
     logits = ", ".join(map(str, np.log([0.2, 0.5, 0.3])))
