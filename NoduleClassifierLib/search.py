@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from NoduleClassifierLib.core import scan_checks
 from NoduleClassifierLib.core.block import axial_hu, slice_thickness_mm
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_spacing
 from NoduleClassifierLib.core.marks import Mask, Prompt, Segmenter
-from NoduleClassifierLib.core.measurements import ball_diameter_mm
+from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM, ball_diameter_mm
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.scan_marks import Suggestion
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Scan, Volume, as_position
@@ -21,10 +21,10 @@ from NoduleClassifierLib.preprocessing.lungs import cubic_grid, find_lungs
 
 _SEARCH_SHARE = 0.7  # of the time
 _ALWAYS_LOOKED_AT, _MOST_LOOKED_AT = 10, 300  # at each zoom; beyond the first, only where the finder is sure
-_SURE_HEAT = 0.5
+_SURE_HEAT = 0.25
 _SAME_PLACE_VOXELS = 5
 _LOOK_VOXELS = 40  # around a place, for the segmenter
-_SMALLEST_MM = 3.0
+_SMALLEST_MM, _USUAL_MM = 3.0, 6.0
 _RIM_MM, _LEAST_RIM_IN_LUNG = 5.0, 0.3
 
 
@@ -59,10 +59,18 @@ def search(
         core = as_position(places[np.linalg.norm(places - places.mean(0), axis=1).argmin()].round(2))
         diameter_mm = ball_diameter_mm(len(places) * nodule.grid.voxel_mm3)
         if diameter_mm >= _SMALLEST_MM and not any(outline.covers(core) for outline in outlines):
-            score = math.sqrt(peak.heat * nodule.nodule_chance)
-            suggestions.append(Suggestion(core, round(score, 4), round(diameter_mm, 1)))
+            # The core of a small outline may lie in a neighbour that it has taken in.
+            place = peak.position if math.dist(peak.position, core) < _SMALLEST_MM else core
+            score = _score(peak.heat, nodule.nodule_chance, diameter_mm)
+            suggestions.append(Suggestion(place, round(score, 4), round(diameter_mm, 1)))
             outlines.append(Mask(nodule.outline))
     return sorted(suggestions, key=lambda suggestion: -suggestion.importance)
+
+
+def _score(heat: float, nodule_chance: float, diameter_mm: float) -> float:
+    """The mean of both networks' logits, raised with size, since most false marks are small."""
+    logits = special.logit(np.clip([heat, nodule_chance], 1e-4, 1 - 1e-4))
+    return float(special.expit(logits.mean() + math.log(min(diameter_mm, MASS_ABOVE_MM) / _USUAL_MM)))
 
 
 def _is_worth_a_look(peak: Peak, tried: Sequence[Peak]) -> bool:
