@@ -9,7 +9,7 @@ from scipy import ndimage, special
 
 from NoduleClassifierLib.core.contrast import is_plain_lung
 from NoduleClassifierLib.core.errors import Status
-from NoduleClassifierLib.core.marks import Prompt
+from NoduleClassifierLib.core.marks import Mask, Prompt
 from NoduleClassifierLib.core.nodule import Doubt, Nodule
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
 from NoduleClassifierLib.inference.outlines import distances_mm, honouring, with_cavities
@@ -52,12 +52,12 @@ class CubeSegmenter:
         if not (looks := self._looks(ct, prompt)):
             return None
         verdicts = np.mean([look.verdicts for look in looks], axis=0)
-        is_insisted_on = prompt.confirmed or prompt.include
-        is_nodule = is_insisted_on or verdicts[Verdict.NODULE] >= self.cube.least_nodule_chance
-        if not is_nodule and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]:
-            return None
         mask, *others = self._masks(ct, looks[-1], prompt)
-        if not mask.any():
+        is_insisted_on = prompt.confirmed or prompt.include
+        is_hit = prompt.box_mm or Mask(Volume(mask, ct.affine)).covers(prompt.position)
+        least_chance = self.cube.least_nodule_chance if is_hit else self.cube.least_chance_beside
+        is_nodule = is_insisted_on or verdicts[Verdict.NODULE] >= least_chance
+        if not mask.any() or (not is_nodule and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]):
             return None
         nodule = Nodule(
             ct.voxels,
