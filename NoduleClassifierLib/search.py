@@ -11,7 +11,7 @@ from NoduleClassifierLib.core.block import axial_hu, slice_thickness_mm
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.limits import require_spacing
 from NoduleClassifierLib.core.marks import Mask, Prompt, Segmenter
-from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM, ball_diameter_mm
+from NoduleClassifierLib.core.measurements import ball_diameter_mm
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.scan_marks import Suggestion
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Scan, Volume, as_position
@@ -24,7 +24,8 @@ _ALWAYS_LOOKED_AT, _MOST_LOOKED_AT = 10, 300  # at each zoom; beyond the first, 
 _SURE_HEAT = 0.25
 _SAME_PLACE_VOXELS = 5
 _LOOK_VOXELS = 40  # around a place, for the segmenter
-_SMALLEST_MM, _USUAL_MM = 3.0, 6.0
+_SMALLEST_MM = 3.0
+_USUAL_MM, _SURELY_LARGE_MM = 6.0, 12.0  # more credit for size would lift the heart and the liver
 _RIM_MM, _LEAST_RIM_IN_LUNG = 5.0, 0.3
 
 
@@ -70,7 +71,7 @@ def search(
 def _score(heat: float, nodule_chance: float, diameter_mm: float) -> float:
     """The mean of both networks' logits, raised with size, since most false marks are small."""
     logits = special.logit(np.clip([heat, nodule_chance], 1e-4, 1 - 1e-4))
-    return float(special.expit(logits.mean() + math.log(min(diameter_mm, MASS_ABOVE_MM) / _USUAL_MM)))
+    return float(special.expit(logits.mean() + math.log(min(diameter_mm, _SURELY_LARGE_MM) / _USUAL_MM)))
 
 
 def _is_worth_a_look(peak: Peak, tried: Sequence[Peak]) -> bool:

@@ -20,7 +20,7 @@ class SearchGrid:
     rim: int = 8  # these voxels on each side, whose answers are not used
     thickest_slice_mm: float = 5.0
     least_heat: float = 0.05  # of a place that is worth the segmenter's second opinion
-    min_score: float = 0.5  # from which a suggestion is shown by default
+    min_score: float = 0.71  # from which a suggestion is shown by default
 
     def channels(self, hu: Array, voxel_mm: float) -> Array:
         """[HU/zoom, slice, row, column]"""
