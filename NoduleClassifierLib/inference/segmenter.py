@@ -10,6 +10,7 @@ from scipy import ndimage, special
 from NoduleClassifierLib.core.contrast import is_plain_lung
 from NoduleClassifierLib.core.errors import Status
 from NoduleClassifierLib.core.marks import Mask, Prompt
+from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM
 from NoduleClassifierLib.core.nodule import Doubt, Nodule
 from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Array, Volume
 from NoduleClassifierLib.inference.outlines import distances_mm, honouring, with_cavities
@@ -19,6 +20,8 @@ _LOOKS_LIKE_A_VESSEL = Doubt(
     Status.VESSEL, "This looks like a vessel, so no probability is given. If it is a nodule, `confirm` it."
 )
 _FEWEST_CLOSE_LOOKS, _MOST_CLOSE_LOOKS = 2, 4
+_LEAST_KEPT_SHARE = 0.5  # of its span; a closer look that keeps less has lost the nodule
+_CLICK_SLACK = 0.15  # of its span, by which the outline of a large lesion may miss a click on its edge
 _CUT_OFF = "The lesion goes on beyond the part that was searched, so it is larger than measured."
 
 
@@ -55,7 +58,8 @@ class CubeSegmenter:
         mask, *others = self._masks(ct, looks[-1], prompt)
         is_insisted_on = prompt.confirmed or prompt.include
         is_hit = prompt.box_mm or Mask(Volume(mask, ct.affine)).covers(prompt.position)
-        least_chance = self.cube.least_nodule_chance if is_hit else self.cube.least_chance_beside
+        is_usual = is_hit and looks[-1].span_mm < MASS_ABOVE_MM
+        least_chance = self.cube.least_nodule_chance if is_usual else self.cube.least_unusual_chance
         is_nodule = is_insisted_on or verdicts[Verdict.NODULE] >= least_chance
         if not mask.any() or (not is_nodule and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]):
             return None
@@ -87,14 +91,22 @@ class CubeSegmenter:
             # Zooming in again and again would shrink ground glass to its densest part.
             span_mm = max(look.span_mm for look in looks[1:] or looks)
             voxel_mm = cube.close_voxel_mm(span_mm * (cube.zoom_out if last.is_cut_off else 1))
-            if not (
-                closer := self._look(
-                    ct, prompt, last.core, voxel_mm, cube.click_tolerance_mm, twice=len(looks) > 1
-                )
-            ):
+            closer = self._look(
+                ct, prompt, last.core, voxel_mm, cube.click_tolerance_mm, twice=len(looks) > 1
+            )
+            if closer and self._has_left_the_click(closer, prompt):  # for a neighbour
+                click = np.array(prompt.position)
+                at_click = self._look(ct, prompt, click, voxel_mm, cube.click_tolerance_mm, twice=True)
+                return [*looks, at_click] if at_click else looks
+            if not closer or (len(looks) > 1 and closer.span_mm < _LEAST_KEPT_SHARE * span_mm):
                 break
             looks.append(closer)
         return looks
+
+    def _has_left_the_click(self, look: _Look, prompt: Prompt) -> bool:
+        inside = np.argwhere(look.chances.voxels >= self.cube.level)
+        gap_mm = distances_mm(inside, look.chances.grid, np.array(prompt.position)).min()
+        return not prompt.box_mm and bool(gap_mm > self.cube.click_tolerance_mm + _CLICK_SLACK * look.span_mm)
 
     def _has_settled(self, before: _Look, last: _Look) -> bool:
         change_mm = np.linalg.norm(last.core - before.core)

@@ -25,8 +25,8 @@ class ClickCube:
     span_per_deviation: float = 4.5  # of a ball
     click_voxels: float = 1.5  # the radius of the spot that shows a correction
 
-    least_nodule_chance: float = 0.5  # below it, the click is on a vessel or on nothing
-    least_chance_beside: float = 0.75  # the same, where the click lies outside the outline
+    least_nodule_chance: float = 0.35  # below it, the click is on a vessel or on nothing
+    least_unusual_chance: float = 0.75  # the same for a mass, and where the click lies outside the outline
     click_tolerance_mm: float = 3.0  # how far beside a nodule a click may lie
     box_share: float = 0.85  # of a box's side, that its nodule is taken to span
     crowded_share: float = 0.6  # of tissue around a click, from which the search goes on to a wider look
