@@ -195,7 +195,7 @@ def batch(
             on_row=advance,
         )
     print(f"Wrote {out}: {', '.join(f'{count} {status}' for status, count in statuses.most_common())}.")
-    if statuses[Status.OK] < len(rows):
+    if statuses[Status.OK] < statuses.total():
         raise typer.Exit(EXIT_INCOMPLETE)
 
 

@@ -45,7 +45,7 @@ def test_contradictory_corrections_are_refused(lung):
 
 def test_a_vessel_is_measured_and_is_scored_only_once_confirmed(phantom):
     x, y, z = np.moveaxis(phantom.grid.positions(), -1, 0)
-    ct = Volume(np.where(np.hypot(x - 60 - z / 3, y - 30) < 2.2, 40, phantom.voxels), phantom.affine)
+    ct = Volume(np.where(np.hypot(x - 60 - z / 3, y - 30) < 3.4, 40, phantom.voxels), phantom.affine)
     doubted, confirmed = classify(ct, Point((63, 30, 9)), Point((63, 30, 9), confirmed=True)).findings
     assert (doubted.status, doubted.probability, confirmed.status) == (Status.VESSEL, None, Status.OK)
     assert doubted.measurements.volume_mm3 == confirmed.measurements.volume_mm3 > 0

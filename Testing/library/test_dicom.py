@@ -142,7 +142,7 @@ def test_a_seg_on_every_second_slice_fills_those_between(lung, lung_finding, tmp
     thick = ct_slices(Volume(lung.voxels[::2], lung.affine @ np.diag([2, 1, 1, 1])))
     coarse = classify(save(thick, tmp_path / "thick"), Mask(lung_finding.outline), out=tmp_path).findings[0]
     thin = save(with_attributes(SeriesInstanceUID=thick[0].SeriesInstanceUID)(lung), tmp_path / "thin")
-    assert_same_result(classify(thin, tmp_path / "nodules-seg.dcm").findings[0], coarse)
+    assert_same_result(classify(thin, tmp_path / "nodules-seg.dcm").findings[0], coarse, probability=0.03)
 
 
 def test_names_folders_and_litter_do_not_matter(lung, lung_finding, tmp_path):

@@ -25,6 +25,7 @@ from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.imaging.volume_files import write_volume
 from NoduleClassifierLib.reports.dicom import structured_report
 from NoduleClassifierLib.reports.export_folder import read_case
+from scan_pairs import with_nodule_scaled
 from shapes import ellipsoid, rescanned
 from support import dicom_errors, drawn_masks, patient_clicks, read_csv, read_seg
 
@@ -121,7 +122,8 @@ def test_only_dicom_names_the_patient_and_no_file_outlives_its_export(exported, 
 
 
 def test_facts_and_an_earlier_ct_on_the_command_line(cli, phantom, phantom_file, tmp_path):
-    write_volume(rescanned(phantom), later_file := tmp_path / "later.nii")
+    grown = with_nodule_scaled(phantom, NODULES[1].center, 3, 8)
+    write_volume(rescanned(grown), later_file := tmp_path / "later.nii")
     facts = (
         "--fact=guideline=Lung-RADS",
         "--fact",
@@ -132,10 +134,10 @@ def test_facts_and_an_earlier_ct_on_the_command_line(cli, phantom, phantom_file,
     assert re.search(r"Lung-RADS v2022: [23], CT at", first.out)
     assert "Brock risk of cancer: needs age, sex" in first.out
     later = "--earlier", tmp_path, "--days", 200, "--pair", "Nodule 1", "--json"
-    printed = json.loads(cli("classify", later_file, SPICULATED, *facts, *later).out)
+    printed = json.loads(cli("classify", later_file, SMOOTH, *facts, *later).out)
     (nodule,) = printed["nodules"]
     assert nodule["facts"]["earlier"]["category"] in ("2", "3")
-    assert 30 < nodule["assessment"]["growth"]["doubling_days"] < 45
+    assert 55 < nodule["assessment"]["growth"]["doubling_days"] < 80
     assert (printed["exam"]["result"], nodule["assessment"]["guideline"]["rule"][:14]) == (
         "4B",
         "solid, growing",

@@ -1,5 +1,7 @@
 """Nodules that are hard to outline, other scanners, and where the models do not apply."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -7,9 +9,11 @@ from scipy import ndimage
 from benchmarks.scanners import SCANNERS, with_slices
 from NoduleClassifierLib import Mask, Point, Status, Volume, classify
 from NoduleClassifierLib.core.characteristics import SCALES
+from NoduleClassifierLib.core.finding import Finding
 from NoduleClassifierLib.core.measurements import dice
 from NoduleClassifierLib.core.volume import Grid
 from NoduleClassifierLib.imaging.phantom import NODULES
+from NoduleClassifierLib.inference.loading import load_models
 from NoduleClassifierLib.reports.text import describe_case
 from shapes import ball_nodule, ellipsoid
 
@@ -73,10 +77,13 @@ def test_the_range_holds_the_probability_and_the_votes(phantom):
 
 
 def test_a_doubtful_outline_widens_the_range():
-    hazy = Volume(-860 + 350 * np.exp(-(X**2 + Y**2 + Z**2) / 12), GRID.affine)
-    (clicked,) = classify(hazy, Point((0, 0, 0))).findings
-    (given,) = classify(hazy, Mask(clicked.outline)).findings
-    assert np.ptp(clicked.probability_range) > np.ptp(given.probability_range)
+    nodule, classifier = ball_nodule(24, (1, 0.7, 0.7), (41, 72, 72)), load_models().classifier
+    tighter = ball_nodule(4, (1, 0.7, 0.7), (41, 72, 72)).mask
+    sure, doubtful = (
+        classifier.score(own, Finding("")) for own in (nodule, replace(nodule, other_masks=(tighter,)))
+    )
+    assert doubtful.probability == sure.probability
+    assert doubtful.probability_range[0] < sure.probability_range[0]
 
 
 def test_a_nodule_between_solid_and_non_solid_is_part_solid():
@@ -120,7 +127,10 @@ def test_a_click_on_thick_slices_is_measured_too(phantom):
 
 
 def test_one_slice_is_scored_and_its_size_is_a_lower_bound(phantom):
-    case = classify(phantom.crop(np.s_[24:25, 130:200, 70:135]), SPICULATED.click)
+    ct = phantom.crop(np.s_[24:25, 130:200, 70:135])
+    case = classify(
+        ct, Mask(Volume(np.linalg.norm(ct.grid.positions() - SPICULATED.center, axis=-1) < 10, ct.affine))
+    )
     (finding,) = case.findings
     assert (len(finding.slices), finding.probability > 0.5) == (1, True)
     assert (finding.size.lower_bound, "At least " in describe_case(case)) == (True, True)

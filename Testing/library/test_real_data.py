@@ -40,6 +40,11 @@ def test_ground_glass_is_not_merged_with_the_solid_nodule_above_it(patient_folde
     assert (haze.size.mean_hu < -500, Mask(haze.outline).covers(solid.position)) == (True, False)
 
 
+def test_a_click_does_not_end_on_the_neighbour(data):
+    row = next(row for row in read_manifest(data / "cubes" / "manifest.csv") if row.nodule_id == "0003-0")
+    assert click_dice(row) > 0.5
+
+
 def test_clicks_beside_any_nodule_are_refused(data):
     shares = refused(read_ct(data / "thin-lung.nii.gz"), clicks=20)
     assert min(shares.values()) >= 0.8

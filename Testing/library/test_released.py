@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from NoduleClassifierLib import assess, classify
+from NoduleClassifierLib import assess, classify, find
 from NoduleClassifierLib.datasets.prepared import PreparedSet
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.export_folder import read_case
@@ -44,6 +44,11 @@ def test_a_bundled_classifier_gives_its_pinned_probabilities(phantom, model):
 
 def test_the_bundled_segmenter_gives_its_pinned_outlines(phantom):
     assert_outlines(phantom, PINNED["segmenter"])
+
+
+def test_the_bundled_finder_gives_its_pinned_suggestions(phantom):
+    found = [[*suggestion.position, suggestion.score] for suggestion in find(phantom)]
+    assert found == [pytest.approx(pinned, abs=0.03) for pinned in PINNED["finder"]]
 
 
 def test_a_released_model_folder_gives_its_numbers(phantom):

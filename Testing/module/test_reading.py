@@ -85,6 +85,7 @@ def test_reading_patient_0003(
         advice,
     )
 
+    monkeypatch.undo()
     FileDialog.answer = str(tmp_path)
     user.press(ui.exportButton)
     results()
