@@ -41,7 +41,7 @@ def suggest(
 def search(
     ct: Scan, finder: Finder, segmenter: Segmenter, on_progress: Callable[[float], None] = lambda share: None
 ) -> list[Suggestion]:
-    """All that are worth a look, the most important first."""
+    """All that are worth a look: first those that are shown by default, and among them the most important."""
     axial = whole_axial_hu(ct, finder.settings.thickest_slice_mm)
     lungs = find_lungs(axial)
     _require_sound_lungs(ct, axial, lungs)
@@ -65,7 +65,7 @@ def search(
             score = _score(peak.heat, nodule.nodule_chance, diameter_mm)
             suggestions.append(Suggestion(place, round(score, 4), round(diameter_mm, 1)))
             outlines.append(Mask(nodule.outline))
-    return sorted(suggestions, key=lambda suggestion: -suggestion.importance)
+    return sorted(suggestions, key=lambda found: (found.score < finder.settings.min_score, -found.importance))
 
 
 def _score(heat: float, nodule_chance: float, diameter_mm: float) -> float:

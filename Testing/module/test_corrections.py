@@ -55,7 +55,7 @@ def test_the_slider_tightens_an_outline_until_its_point_is_moved(panel, ct, resu
 
 def test_a_vessel_is_scored_once_the_reader_confirms_it(panel, ct, user, results, points, slicer, phantom):
     z, y, x = np.moveaxis(phantom.grid.positions()[..., ::-1], -1, 0)
-    slicer.util.arrayFromVolume(ct)[np.hypot(x - 60 - z / 3, y - 30) < 2.2] = 40
+    slicer.util.arrayFromVolume(ct)[np.hypot(x - 60 - z / 3, y - 30) < 3.4] = 40
     slicer.util.arrayFromVolumeModified(ct)
     points((63, 30, 9))
     assert (results()[0].status, results()[0].size is None) == (Status.VESSEL, False)
@@ -70,5 +70,5 @@ def test_a_mass_is_followed_beyond_the_first_block(panel, ct, results, points, s
     slicer.util.arrayFromVolume(ct)[np.linalg.norm(phantom.grid.positions() - (68, 0, 0), axis=-1) < 30] = 35
     slicer.util.arrayFromVolumeModified(ct)
     points(click := (68, -24, 0))
-    assert results()[0].size.long_axis_mm == pytest.approx(60, abs=4)
+    assert results()[0].size.long_axis_mm == pytest.approx(62, abs=4)  # with the nodule at its edge
     assert results()[0].measurements == classify(read_ct(ct), Point(click)).findings[0].measurements

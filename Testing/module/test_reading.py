@@ -166,11 +166,18 @@ def test_an_edit_under_a_transform_keeps_the_outline(panel, ct, results, points,
     assert (after.outline_given, after.slices, after.size) == (True, before.slices, before.size)
 
 
-def test_a_pair_gives_the_growth_and_follows_the_earlier_outline(panel, ct, user, results, points, slicer):
+def test_a_pair_gives_the_growth_and_follows_the_earlier_outline(
+    panel, ct, user, results, points, slicer, phantom
+):
     earlier = points(SMOOTH.center)
     (then,) = results()
-    panel.ui.ctSelector.setCurrentNode(later_scan(slicer, ct))
-    points(SPICULATED.center)
+    later = later_scan(slicer, ct)
+    slicer.util.arrayFromVolume(later)[
+        np.linalg.norm(phantom.grid.positions() - SMOOTH.center, axis=-1) < 7
+    ] = 35
+    slicer.util.arrayFromVolumeModified(later)
+    panel.ui.ctSelector.setCurrentNode(later)
+    points(SMOOTH.center)
     (now,) = results()
     panel.facts.patient.fields["guideline"].currentIndex = 1
     user.open_tab(panel.ui.tabs, "Earlier CT")

@@ -27,7 +27,7 @@ def label_actor(finding: Finding, view_to_lps: Array) -> Any:
     name = finding.name if len(finding.name) <= _LONGEST_NAME else finding.name[: _LONGEST_NAME - 3] + "..."
     lines = [name if finding.probability is None else f"{name}: {percent(finding.probability)}"]
     if finding.is_unconfirmed:
-        lines = [name, _("Accept (A) or dismiss (D)")]
+        lines = [f"{name}?"]
     elif score := slice_in_view(finding, view_to_lps):
         lines.append(_("This slice: {probability}").format(probability=percent(score.probability)))
     actor = vtk.vtkTextActor()
