@@ -37,8 +37,7 @@ class Architecture:
     """A network maps a batch from `preprocessing` to named outputs, among them "logits".
 
     One that is made of voting parts names them in `members`, and gives "member_logits" too. The `task` makes
-    its examples and its loss, and says which other outputs it needs. On a GPU both are recorded once and
-    replayed, so neither the network nor the loss may branch on a value.
+    its examples and its loss, and says which other outputs it needs.
     """
 
     preprocessing: Preprocessing

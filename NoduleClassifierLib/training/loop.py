@@ -18,7 +18,6 @@ from NoduleClassifierLib.core.errors import InputError
 from NoduleClassifierLib.evaluation.run_record import History
 from NoduleClassifierLib.storage.atomic import replacing
 from NoduleClassifierLib.training.cluster import Cluster
-from NoduleClassifierLib.training.cuda_graphs import ReplayedStep
 from NoduleClassifierLib.training.optimizers import make_optimizer, prepare_step
 from NoduleClassifierLib.training.precision import outgrows_a_feature_map
 from NoduleClassifierLib.training.recipe import Recipe
@@ -98,15 +97,12 @@ class _Learner:
         self._best: dict[str, Tensor] | None = None
         self._resume()
         self._parallel = fit.cluster.parallel(network)
-        is_on_one_gpu = fit.cluster.device.type == "cuda" and fit.cluster.size == 1
-        self._replayed = ReplayedStep(self._find_gradients, network) if is_on_one_gpu else None
         self._saved_at, self._save_after = time.perf_counter(), CHECKPOINT_SECONDS
 
     def run(self, on_step: OnStep) -> History:
         while self._step < self._fit.steps and not self._out_of_patience():
             self._epoch(on_step)
         self._save()
-        self._replayed = None  # frees its memory before the next fit
         if self._best:
             self._network.load_state_dict(self._best)
         self._network.eval().zero_grad()
@@ -143,10 +139,7 @@ class _Learner:
             self._is_precision_in_doubt = False
             if outgrows_a_feature_map(self._network, channels_last(inputs[:1])):
                 self._precision = torch.float32
-        if self._replayed:
-            loss = self._replayed(inputs, targets)
-        else:
-            loss = self._find_gradients(inputs, targets, len(inputs) / (stop - start))
+        loss = self._find_gradients(inputs, targets, len(inputs) / (stop - start))
         self._scaler.unscale_(self._optimizer)
         progress = (self._step + 0.5) / (fit.steps_an_epoch * self._recipe.epochs)
         prepare_step(self._optimizer, self._recipe, progress)
@@ -154,9 +147,9 @@ class _Learner:
         self._scaler.update()
         return loss
 
-    def _find_gradients(self, inputs: Tensor, targets: Tensor, batch_share: float = 1.0) -> Tensor:
+    def _find_gradients(self, inputs: Tensor, targets: Tensor, batch_share: float) -> Tensor:
         is_halved = self._precision != torch.float32
-        with torch.autocast(self._cluster.device.type, self._precision, is_halved, cache_enabled=False):
+        with torch.autocast(self._cluster.device.type, self._precision, is_halved):
             outputs = self._parallel(channels_last(inputs))
         loss = batch_share * self._fit.task.loss(
             {name: output.float() for name, output in outputs.items()}, targets
