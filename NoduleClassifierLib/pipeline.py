@@ -9,7 +9,7 @@ import numpy as np
 from NoduleClassifierLib.core.block import Block, WiderBlockNeeded, cut_block, widen
 from NoduleClassifierLib.core.errors import InputError, Status
 from NoduleClassifierLib.core.finding import Comparison, Finding, Fingerprint
-from NoduleClassifierLib.core.marks import Mark, Mask, Segmenter, free_name
+from NoduleClassifierLib.core.marks import CONTEXT_MM, Mark, Mask, Segmenter, free_name
 from NoduleClassifierLib.core.measurements import MASS_ABOVE_MM, Measurements, measure, measure_core
 from NoduleClassifierLib.core.nodule import Nodule
 from NoduleClassifierLib.core.scan_marks import Suggestion, unmarked
@@ -51,7 +51,7 @@ def analyse_block(
     )
     on_stage(Stage.OUTLINING)
     try:
-        nodule = _outline(block, mark, models.segmenter)
+        nodule = _outline(block, mark, models.segmenter).cropped(CONTEXT_MM)
     except InputError as error:
         return replace(finding, status=error.status, message=str(error))
     at_edge = block.ends_at(nodule.outline)

@@ -1,6 +1,6 @@
 """An outlined nodule with its surroundings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,16 @@ class Nodule:
     @classmethod
     def outlined_in(cls, axial: Volume, outline: Volume) -> "Nodule":
         return cls(axial.voxels, outline.mask_on(axial.grid).voxels, axial.affine)
+
+    def cropped(self, margin_mm: float) -> "Nodule":
+        region = self.grid.region(self.outline.grid.corners(), margin_mm)
+        return replace(
+            self,
+            hu=self.hu[region],
+            mask=self.mask[region],
+            affine=self.grid.cropped(region).affine,
+            other_masks=tuple(mask[region] for mask in self.other_masks),
+        )
 
     @property
     def grid(self) -> Grid:
