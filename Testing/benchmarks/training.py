@@ -1,6 +1,6 @@
 """Times the training of paper-size TMME against a plain float32 PyTorch loop, on a GPU if there is one.
 
-python Testing/benchmarks/training.py SET [--pretrained RESNET50_FILE] [--ten-folds]
+From Testing/: python -m benchmarks.training SET [--pretrained RESNET50_FILE] [--ten-folds]
 """
 
 import argparse
