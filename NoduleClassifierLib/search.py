@@ -18,6 +18,7 @@ from NoduleClassifierLib.core.volume import LUNG_BELOW_HU, Scan, Volume, as_posi
 from NoduleClassifierLib.inference.finder import Finder, Peak
 from NoduleClassifierLib.preprocessing.click_cube import resample
 from NoduleClassifierLib.preprocessing.lungs import cubic_grid, find_lungs
+from NoduleClassifierLib.preprocessing.search_grid import SearchGrid
 
 _SEARCH_SHARE = 0.7  # of the time
 _ALWAYS_LOOKED_AT, _MOST_LOOKED_AT = 10, 300  # at each zoom; beyond the first, only where the finder is sure
@@ -25,7 +26,6 @@ _SURE_HEAT = 0.25
 _SAME_PLACE_VOXELS = 5
 _LOOK_VOXELS = 40  # around a place, for the segmenter
 _SMALLEST_MM = 3.0
-_USUAL_MM, _SURELY_LARGE_MM = 6.0, 12.0  # more credit for size would lift the heart and the liver
 _RIM_MM, _LEAST_RIM_IN_LUNG = 5.0, 0.3
 
 
@@ -62,16 +62,17 @@ def search(
         if diameter_mm >= _SMALLEST_MM and not any(outline.covers(core) for outline in outlines):
             # The core of a small outline may lie in a neighbour that it has taken in.
             place = peak.position if math.dist(peak.position, core) < _SMALLEST_MM else core
-            score = _score(peak.heat, nodule.nodule_chance, diameter_mm)
+            score = _score(finder.settings, peak.heat, nodule.nodule_chance, diameter_mm)
             suggestions.append(Suggestion(place, round(score, 4), round(diameter_mm, 1)))
             outlines.append(Mask(nodule.outline))
     return sorted(suggestions, key=lambda found: (found.score < finder.settings.min_score, -found.importance))
 
 
-def _score(heat: float, nodule_chance: float, diameter_mm: float) -> float:
+def _score(settings: SearchGrid, heat: float, nodule_chance: float, diameter_mm: float) -> float:
     """The mean of both networks' logits, raised with size, since most false marks are small."""
     logits = special.logit(np.clip([heat, nodule_chance], 1e-4, 1 - 1e-4))
-    return float(special.expit(logits.mean() + math.log(min(diameter_mm, _SURELY_LARGE_MM) / _USUAL_MM)))
+    credit = math.log(min(diameter_mm, settings.surely_large_mm) / settings.usual_mm)
+    return float(special.expit(logits.mean() + credit))
 
 
 def _is_worth_a_look(peak: Peak, tried: Sequence[Peak]) -> bool:

@@ -20,8 +20,6 @@ _LOOKS_LIKE_A_VESSEL = Doubt(
     Status.VESSEL, "This looks like a vessel, so no probability is given. If it is a nodule, `confirm` it."
 )
 _FEWEST_CLOSE_LOOKS, _MOST_CLOSE_LOOKS = 2, 4
-_LEAST_KEPT_SHARE = 0.5  # of its span; a closer look that keeps less has lost the nodule
-_CLICK_SLACK = 0.15  # of its span, by which the outline of a large lesion may miss a click on its edge
 _CUT_OFF = "The lesion goes on beyond the part that was searched, so it is larger than measured."
 
 
@@ -56,28 +54,23 @@ class CubeSegmenter:
             return None
         verdicts = np.mean([look.verdicts for look in looks], axis=0)
         mask, *others = self._masks(ct, looks[-1], prompt)
-        is_insisted_on = prompt.confirmed or prompt.include
-        is_hit = prompt.box_mm or Mask(Volume(mask, ct.affine)).covers(prompt.position)
-        is_usual = is_hit and looks[-1].span_mm < MASS_ABOVE_MM
-        least_chance = self.cube.least_nodule_chance if is_usual else self.cube.least_unusual_chance
-        is_nodule = is_insisted_on or verdicts[Verdict.NODULE] >= least_chance
-        if not mask.any() or (not is_nodule and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]):
+        if not mask.any():
             return None
         nodule = Nodule(
-            ct.voxels,
-            mask,
-            ct.affine,
-            tuple(others),
-            None if is_nodule else _LOOKS_LIKE_A_VESSEL,
-            float(verdicts[Verdict.NODULE]),
+            ct.voxels, mask, ct.affine, tuple(others), nodule_chance=float(verdicts[Verdict.NODULE])
         )
-        if not is_insisted_on and is_plain_lung(nodule):
-            return None
-        return (
-            replace(nodule, is_cut_off=True, remarks=(_CUT_OFF,))
-            if looks[-1].is_cut_off and is_nodule
-            else nodule
-        )
+        if not (prompt.confirmed or prompt.include):
+            is_doubted = nodule.nodule_chance < self._least_chance(nodule, looks[-1], prompt)
+            if (is_doubted and verdicts[Verdict.NOTHING] > verdicts[Verdict.VESSEL]) or is_plain_lung(nodule):
+                return None
+            if is_doubted:
+                return replace(nodule, doubt=_LOOKS_LIKE_A_VESSEL)
+        return replace(nodule, is_cut_off=True, remarks=(_CUT_OFF,)) if looks[-1].is_cut_off else nodule
+
+    def _least_chance(self, nodule: Nodule, look: _Look, prompt: Prompt) -> float:
+        is_hit = prompt.box_mm or Mask(nodule.outline).covers(prompt.position)
+        is_usual = is_hit and look.span_mm < MASS_ABOVE_MM
+        return self.cube.least_nodule_chance if is_usual else self.cube.least_unusual_chance
 
     def _looks(self, ct: Volume, prompt: Prompt) -> list[_Look]:
         """Close looks are centred on what was found, so that the exact place of the click stops mattering."""
@@ -94,11 +87,11 @@ class CubeSegmenter:
             closer = self._look(
                 ct, prompt, last.core, voxel_mm, cube.click_tolerance_mm, twice=len(looks) > 1
             )
-            if closer and self._has_left_the_click(closer, prompt):  # for a neighbour
+            if closer and not prompt.box_mm and self._has_left_the_click(closer, prompt):  # for a neighbour
                 click = np.array(prompt.position)
                 at_click = self._look(ct, prompt, click, voxel_mm, cube.click_tolerance_mm, twice=True)
                 return [*looks, at_click] if at_click else looks
-            if not closer or (len(looks) > 1 and closer.span_mm < _LEAST_KEPT_SHARE * span_mm):
+            if not closer or (len(looks) > 1 and closer.span_mm < cube.least_kept_share * span_mm):
                 break
             looks.append(closer)
         return looks
@@ -106,7 +99,7 @@ class CubeSegmenter:
     def _has_left_the_click(self, look: _Look, prompt: Prompt) -> bool:
         inside = np.argwhere(look.chances.voxels >= self.cube.level)
         gap_mm = distances_mm(inside, look.chances.grid, np.array(prompt.position)).min()
-        return not prompt.box_mm and bool(gap_mm > self.cube.click_tolerance_mm + _CLICK_SLACK * look.span_mm)
+        return bool(gap_mm > self.cube.click_tolerance_mm + self.cube.click_slack * look.span_mm)
 
     def _has_settled(self, before: _Look, last: _Look) -> bool:
         change_mm = np.linalg.norm(last.core - before.core)

@@ -28,10 +28,12 @@ class ClickCube:
     least_nodule_chance: float = 0.35  # below it, the click is on a vessel or on nothing
     least_unusual_chance: float = 0.75  # the same for a mass, and where the click lies outside the outline
     click_tolerance_mm: float = 3.0  # how far beside a nodule a click may lie
+    click_slack: float = 0.15  # of its span, by which a large lesion's outline may miss a click on its edge
     box_share: float = 0.85  # of a box's side, that its nodule is taken to span
     crowded_share: float = 0.6  # of tissue around a click, from which the search goes on to a wider look
     cut_off_penalty: float = 0.3  # of the chance of nodule, when the searches are ranked
     zoom_out: float = 1.4  # after a look that cuts the nodule off
+    least_kept_share: float = 0.5  # of its span; a closer look that keeps less has lost the nodule
     settled_voxels: float = 1.2  # close looks go on until the nodule moves less between two of them
     level: float = 0.45  # the chance from which a voxel is in the outline
     level_reach: float = 0.25  # how far the tightest and the loosest outline move that

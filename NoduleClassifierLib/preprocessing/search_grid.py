@@ -20,6 +20,8 @@ class SearchGrid:
     rim: int = 8  # these voxels on each side, whose answers are not used
     thickest_slice_mm: float = 5.0
     least_heat: float = 0.05  # of a place that is worth the segmenter's second opinion
+    usual_mm: float = 6.0  # a larger suggestion's score is raised, up to
+    surely_large_mm: float = 12.0  # this size; more would lift the heart and the liver
     min_score: float = 0.71  # from which a suggestion is shown by default
 
     def channels(self, hu: Array, voxel_mm: float) -> Array:

@@ -128,9 +128,7 @@ def test_a_click_on_thick_slices_is_measured_too(phantom):
 
 def test_one_slice_is_scored_and_its_size_is_a_lower_bound(phantom):
     ct = phantom.crop(np.s_[24:25, 130:200, 70:135])
-    case = classify(
-        ct, Mask(Volume(np.linalg.norm(ct.grid.positions() - SPICULATED.center, axis=-1) < 10, ct.affine))
-    )
+    case = classify(ct, Mask(ellipsoid(ct.grid, SPICULATED.center, 20)))
     (finding,) = case.findings
     assert (len(finding.slices), finding.probability > 0.5) == (1, True)
     assert (finding.size.lower_bound, "At least " in describe_case(case)) == (True, True)

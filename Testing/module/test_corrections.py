@@ -5,6 +5,7 @@ import pytest
 
 from NoduleClassifierLib import Mask, Point, Status, classify
 from NoduleClassifierLib.imaging.phantom import NODULES
+from shapes import ellipsoid
 
 SPICULATED = NODULES[0]
 
@@ -67,8 +68,10 @@ def test_a_vessel_is_scored_once_the_reader_confirms_it(panel, ct, user, results
 def test_a_mass_is_followed_beyond_the_first_block(panel, ct, results, points, slicer, phantom):
     from NoduleClassifierUi.scene.nodes import read_ct
 
-    slicer.util.arrayFromVolume(ct)[np.linalg.norm(phantom.grid.positions() - (68, 0, 0), axis=-1) < 30] = 35
+    voxels = slicer.util.arrayFromVolume(ct)
+    voxels[ellipsoid(phantom.grid, NODULES[2].center, 14).voxels] = -850  # it would join the mass
+    voxels[ellipsoid(phantom.grid, (68, 0, 0), 60).voxels] = 35
     slicer.util.arrayFromVolumeModified(ct)
     points(click := (68, -24, 0))
-    assert results()[0].size.long_axis_mm == pytest.approx(62, abs=4)  # with the nodule at its edge
+    assert results()[0].size.long_axis_mm == pytest.approx(60, abs=4)
     assert results()[0].measurements == classify(read_ct(ct), Point(click)).findings[0].measurements

@@ -12,6 +12,7 @@ from NoduleClassifierLib import NoduleFacts, read_ct
 from NoduleClassifierLib.imaging.phantom import NODULES
 from NoduleClassifierLib.reports.text import percent
 from NoduleClassifierLib.storage.results import case_document
+from shapes import ellipsoid
 from support import dicom_errors, patient_clicks, read_csv, read_seg
 
 SPICULATED, SMOOTH, CALCIFIED = NODULES
@@ -172,9 +173,7 @@ def test_a_pair_gives_the_growth_and_follows_the_earlier_outline(
     earlier = points(SMOOTH.center)
     (then,) = results()
     later = later_scan(slicer, ct)
-    slicer.util.arrayFromVolume(later)[
-        np.linalg.norm(phantom.grid.positions() - SMOOTH.center, axis=-1) < 7
-    ] = 35
+    slicer.util.arrayFromVolume(later)[ellipsoid(phantom.grid, SMOOTH.center, 14).voxels] = 35
     slicer.util.arrayFromVolumeModified(later)
     panel.ui.ctSelector.setCurrentNode(later)
     points(SMOOTH.center)

@@ -48,8 +48,8 @@ def test_reviewing_patient_0003(panel, logic, user, results, slicer, patient_fol
     page = (tmp_path / "nodules-1" / "report.html").read_text()
     assert (
         "Nodule 1 (unconfirmed)" in page,
-        f"{first[2].name} (unconfirmed)" in page,
-        f"{first[1].name} " in page,
+        "Suggestion 3 (unconfirmed)" in page,
+        "Suggestion 2 " in page,
     ) == (False, True, False)
 
 
